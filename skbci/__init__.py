@@ -1,0 +1,2 @@
+from .imagery import *
+from .kinematics import *

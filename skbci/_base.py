@@ -1,0 +1,114 @@
+"""What every estimator shares: checked settings, all-or-nothing fits and progress."""
+
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from types import SimpleNamespace
+from typing import Any, ClassVar, TypeVar, cast
+
+from sklearn.base import BaseEstimator
+from sklearn.callback import CallbackSupportMixin, with_callbacks
+from sklearn.utils import Tags
+from tqdm import tqdm
+
+from ._validation.settings import Rule
+
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class Progress:
+    """Reports a fit's loops to the terminal and to scikit-learn's callbacks."""
+
+    def __init__(self, estimator: Any = None) -> None:
+        self._estimator = estimator
+        self._tasks = []
+        if estimator is not None:
+            self._tasks.append(estimator._init_callback_context(max_subtasks=None))
+
+    def count(self, name: str, total: int, *, stoppable: bool = False) -> Iterator[int]:
+        """Yield ``range(total)``; a callback may cut a ``stoppable`` loop short."""
+        if self._estimator is None:
+            yield from range(total)
+            return
+        estimator = self._estimator
+        loop = self._tasks[-1].subcontext(task_name=name, max_subtasks=total)
+        loop.call_on_fit_task_begin(estimator=estimator)
+        bar = tqdm(
+            range(total),
+            desc=f"{type(estimator).__name__}: {name}",
+            leave=len(self._tasks) == 1,
+            disable=not getattr(estimator, "verbose", False),
+        )
+        with closing(bar):
+            for index in bar:
+                task = loop.subcontext(task_name=name, max_subtasks=None)
+                task.call_on_fit_task_begin(estimator=estimator)
+                self._tasks.append(task)
+                try:
+                    yield index
+                finally:
+                    self._tasks.pop()
+                    stop = task.call_on_fit_task_end(estimator=estimator)
+                if stop and stoppable:
+                    break
+        loop.call_on_fit_task_end(estimator=estimator)
+
+    def begin(self) -> None:
+        self._tasks[0].call_on_fit_task_begin(estimator=self._estimator)
+
+    def end(self) -> None:
+        self._tasks[0].call_on_fit_task_end(estimator=self._estimator)
+
+
+SILENT = Progress()
+
+
+class Estimator(CallbackSupportMixin, BaseEstimator):
+    """Base of skbci's estimators. Subclasses list a rule for each checked parameter."""
+
+    _rules: ClassVar[dict[str, Rule]] = {}
+    _progress: Progress
+
+    def _settings(self) -> SimpleNamespace:
+        """The parameters, checked and converted (YAML gives numbers as text)."""
+        values = self.get_params(deep=False)
+        checked = {name: rule(name, values[name]) for name, rule in self._rules.items()}
+        return SimpleNamespace(**{**values, **checked})
+
+    def __sklearn_is_fitted__(self) -> bool:
+        # MOABB patches an unpicklable method onto estimators that lack this one.
+        return hasattr(self, "n_features_in_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        tags.input_tags.three_d_array = True
+        return tags
+
+
+def fitting(fit: Method) -> Method:
+    """Make ``fit`` start afresh, report progress, and change nothing if it raises."""
+
+    @with_callbacks
+    def reported(self: Estimator, *args: Any, **kwargs: Any) -> Any:
+        self._progress = Progress(self)
+        self._progress.begin()
+        result = fit(self, *args, **kwargs)
+        self._progress.end()
+        del self._progress
+        return result
+
+    @functools.wraps(fit)
+    def guarded(self: Estimator, *args: Any, **kwargs: Any) -> Any:
+        before = dict(vars(self))
+        for name in before:
+            if name.endswith("_"):
+                delattr(self, name)
+        try:
+            return reported(self, *args, **kwargs)
+        except BaseException:
+            vars(self).clear()
+            vars(self).update(before)
+            raise
+
+    return cast(Method, guarded)

@@ -1,0 +1,29 @@
+"""Find the trials whose amplitude would swamp what a model learns from the others."""
+
+import numpy as np
+
+from .eeg import trial_blocks
+
+_ARTEFACT_RATIO = 5.0
+
+
+def channel_spreads(data: np.ndarray) -> np.ndarray:
+    """Standard deviation over time, ``(n_trials, n_channels)``."""
+    return np.concatenate([data[block].std(axis=-1, dtype=float) for block in trial_blocks(data)])
+
+
+def typical_spread(spreads: np.ndarray) -> float:
+    """The median spread of the channels that are not flat; 1 if all are."""
+    live = spreads[spreads > 1e-9 * np.quantile(spreads, 0.9)]
+    return float(np.median(live)) if live.size else 1.0
+
+
+def usual_ceiling(spreads: np.ndarray) -> np.ndarray:
+    """For each channel, a spread that nine trials in ten stay under."""
+    return np.maximum(np.quantile(spreads, 0.9, axis=0, method="lower"), typical_spread(spreads))
+
+
+def clean_trials(spreads: np.ndarray) -> np.ndarray:
+    """Mask of the trials fit to learn from. At most the worst fifth are left out."""
+    excess = (spreads / usual_ceiling(spreads)).max(axis=1)
+    return excess <= max(_ARTEFACT_RATIO, np.quantile(excess, 0.8, method="higher"))

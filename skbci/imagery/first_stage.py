@@ -1,0 +1,102 @@
+"""Read a fitted window model's outputs from whole trials or from a stream, by one route."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from .._validation.eeg import trial_blocks
+from .conditioning import Conditioner
+from .windows import Reader, Span, WindowGrid, WindowModel, WindowOutputs
+
+# Bounds the memory that one read of a long trial takes.
+_WINDOWS_PER_READ = 64
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The mean of several window models' probabilities."""
+
+    members: tuple[WindowModel, ...]
+
+    @property
+    def lead(self) -> int:
+        return max(member.lead for member in self.members)
+
+    @property
+    def curves(self) -> dict[str, np.ndarray]:
+        return {name: curve for member in self.members for name, curve in member.curves.items()}
+
+    def reader(self, device: torch.device) -> Reader:
+        readers = [member.reader(device) for member in self.members]
+
+        def read(span: Span) -> WindowOutputs:
+            proba, activity, features = zip(*(reader(span) for reader in readers), strict=True)
+            mean = torch.stack(proba).mean(0)
+            return WindowOutputs(mean, torch.cat(activity, -1), torch.cat(features, -1))
+
+        return read
+
+
+@dataclass(frozen=True)
+class FirstStage:
+    """Everything that turns EEG into window outputs."""
+
+    grid: WindowGrid
+    conditioner: Conditioner
+    model: WindowModel
+
+    def outputs(
+        self,
+        raw: np.ndarray,
+        device: torch.device,
+        trials: np.ndarray | None = None,
+        with_features: bool = False,
+    ) -> WindowOutputs:
+        """Outputs for every window of the chosen (by default all) whole trials."""
+        self.grid.check_count(raw.shape[2])
+        trials = np.arange(len(raw)) if trials is None else trials
+        scanner = WindowScanner(self, device, with_features)
+        parts = []
+        for block in trial_blocks(raw[: len(trials)], growth=self.grid.length / self.grid.stride):
+            scanner.reset()
+            parts.append(WindowOutputs.join(scanner.push(raw[trials[block]]), dim=1))
+        return WindowOutputs.join(parts, dim=0)
+
+
+class WindowScanner:
+    """Takes samples as they come and reads each window once it is complete."""
+
+    def __init__(self, stage: FirstStage, device: torch.device, with_features: bool) -> None:
+        self._stage, self._device, self._with_features = stage, device, with_features
+        self._read = stage.model.reader(device)
+        self.reset()
+
+    def reset(self) -> None:
+        self._buffer: np.ndarray | None = None
+        self._offset = np.empty(0)
+        self._n_dropped = 0
+        self._n_read = 0
+
+    @torch.no_grad()
+    def push(self, chunk: np.ndarray) -> list[WindowOutputs]:
+        """Outputs, in runs of windows, for ``(n_trials, n_channels, n_samples)`` more samples."""
+        grid, conditioner, lead = self._stage.grid, self._stage.conditioner, self._stage.model.lead
+        buffer = chunk if self._buffer is None else np.concatenate([self._buffer, chunk], axis=-1)
+        n_windows = grid.count(self._n_dropped + buffer.shape[-1])
+        if n_windows and not self._n_read:
+            self._offset = conditioner.offset(buffer)
+        runs = []
+        for first in range(self._n_read, n_windows, _WINDOWS_PER_READ):
+            starts = grid.starts(min(first + _WINDOWS_PER_READ, n_windows), first) - self._n_dropped
+            begin = max(0, starts[0] - lead)
+            raw = buffer[..., begin : starts[-1] + grid.length]
+            signal = conditioner.apply(raw, self._offset, self._device)
+            run = self._read(Span(raw, signal, starts - begin))
+            runs.append(run if self._with_features else run._replace(features=run.proba[..., :0]))
+        next_start = grid.starts(n_windows + 1, n_windows)[0] - self._n_dropped
+        n_spent = int(np.clip(next_start - lead, 0, buffer.shape[-1]))
+        self._buffer = buffer[..., n_spent:]
+        self._n_dropped += n_spent
+        self._n_read = n_windows
+        return runs

@@ -1,0 +1,149 @@
+"""The mean over all sliding windows: the baseline, and the selector's first stage."""
+
+from types import SimpleNamespace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from torch import nn
+
+from .._base import Progress, fitting
+from .._training import device_rule, draw_seed
+from .._validation.settings import Rule, check_size, optional, positive
+from ..backbones import BACKBONES
+from .base import WindowClassifier
+from .conditioning import TrainingSet
+from .covariance_model import MOTOR_BANDS, covariance_trainer
+from .first_stage import Ensemble, FirstStage
+from .network_model import network_trainer
+from .neural_classifier import NeuralClassifier
+from .user_model import user_trainer
+from .windows import Trainer, WindowGrid
+
+# With fewer trials, a network adds more noise than it finds signal.
+_TRIALS_FOR_A_NETWORK = 100
+
+
+def _estimator_rule(name: str, value: Any) -> Any:
+    names = ("auto", "riemann", *BACKBONES)
+    known = isinstance(value, str) and value in names
+    if known or isinstance(value, nn.Module) or hasattr(value, "predict_proba"):
+        return value
+    raise ValueError(
+        f"{name} must be one of {names}, a torch.nn.Module, or a classifier with predict_proba; "
+        f"got {value!r}."
+    )
+
+
+class SlidingWindowClassifier(WindowClassifier):
+    """Classify each sliding window of a trial, and average the probabilities.
+
+    Windows are cut inside the estimator, so cross-validation splits whole trials.
+
+    Parameters
+    ----------
+    estimator : str, torch.nn.Module or classifier
+        The window classifier. "auto" is a filter-bank tangent-space model, joined by the
+        "logpower" network from 100 trials on. "riemann" is a tangent-space model of the input's
+        own band. Otherwise a backbone's name, a module, a :class:`NeuralClassifier`, or any
+        classifier with ``predict_proba`` that takes ``(n_windows, n_channels, n_times)``.
+    sfreq : float, optional
+        Sampling rate in Hz. Required unless X is Epochs.
+    window, stride : float
+        Length of a window and time between windows, in seconds.
+    device : str
+        "cpu" or "cuda".
+    random_state : int, optional
+        Seed.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    curves_ : dict of ndarray
+        The training loss of each epoch, if there is a network.
+    """
+
+    _rules: ClassVar[dict[str, Rule]] = {
+        "estimator": _estimator_rule,
+        "sfreq": optional(positive),
+        "window": positive,
+        "stride": positive,
+        "device": device_rule,
+    }
+
+    def __init__(
+        self,
+        estimator: Any = "auto",
+        *,
+        sfreq: float | None = None,
+        window: float = 1.0,
+        stride: float = 0.1,
+        device: str = "cpu",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.estimator = estimator
+        self.sfreq = sfreq
+        self.window = window
+        self.stride = stride
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fitting
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train the window classifier.
+
+        Parameters
+        ----------
+        X : array of shape (n_trials, n_channels, n_times), or Epochs
+            EEG in any unit.
+        y : array-like of shape (n_trials,)
+            Labels of any type.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        settings = self._settings()
+        data = self._training_set(X, y, settings)
+        seed = draw_seed(self.random_state)
+        self._fit_stage(data, choose_trainer(settings.estimator, data, seed, self._progress))
+        return self
+
+    def _training_set(self, X: Any, y: Any, settings: SimpleNamespace) -> TrainingSet:
+        raw, codes = self._read_training(X, y, settings.sfreq)
+        sfreq = self.recording_.sfreq or 0.0
+        grid = WindowGrid.from_seconds(settings.window, settings.stride, sfreq, raw.shape[2])
+        check_size(len(raw) * grid.count(raw.shape[2]) * 256, "The windows", "Use a larger stride.")
+        return TrainingSet(raw, codes, grid, sfreq, settings.device)
+
+    def _fit_stage(self, data: TrainingSet, train: Trainer) -> None:
+        model = train(data.without_artefacts(np.arange(len(data.raw))))
+        self.stage_ = FirstStage(data.grid, data.conditioner, model)
+        self.curves_ = model.curves
+
+
+def choose_trainer(estimator: Any, data: TrainingSet, seed: int, progress: Progress) -> Trainer:
+    if isinstance(estimator, NeuralClassifier):
+        settings = estimator._settings()
+        if settings.sfreq not in (None, data.sfreq):
+            raise ValueError(
+                f"The estimator's sfreq={settings.sfreq:g} contradicts the data's "
+                f"{data.sfreq:g} Hz. Leave it unset."
+            )
+        seed = seed if settings.random_state is None else draw_seed(settings.random_state)
+        return network_trainer(data, settings, seed, progress)
+    if not isinstance(estimator, str | nn.Module):
+        return user_trainer(data, estimator, seed)
+    if estimator == "riemann":
+        return covariance_trainer(data)
+    if estimator != "auto":
+        return choose_trainer(NeuralClassifier(estimator), data, seed, progress)
+    trainers = [covariance_trainer(data, MOTOR_BANDS)]
+    if len(data.raw) >= _TRIALS_FOR_A_NETWORK:
+        trainers.append(choose_trainer("logpower", data, seed, progress))
+    return lambda trials: Ensemble(tuple(train(trials) for train in trainers))

@@ -1,0 +1,73 @@
+"""Start the policy from the best of a few simple rules, which PPO then refines.
+
+A rule discards the windows that look least reliable, and decides once the kept evidence
+crosses a boundary that falls to zero at a deadline. Three numbers can be chosen well from a few
+hundred trials, where a network's thousands cannot.
+"""
+
+import itertools
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from .episode import IS_WAITING, KEPT_MARGIN, N_OWN, Walk
+from .observation import PROGRESS, RELIABILITY
+from .phases import Action
+from .policy import Policy, mask_logits
+
+_DISCARDED_SHARES = (0.0, 0.3, 0.5, 0.7)
+# (height, deadline): heights are in whole trials of typical evidence, deadlines in progress.
+_NEVER = (10.0, 10.0)
+_BOUNDARIES = (_NEVER, *itertools.product((0.8, 0.5, 0.35, 0.25, 0.15), (1.1, 0.75, 0.5)))
+# Sharp enough that PPO's exploration stays near the rule.
+_DISCARD_SHARPNESS, _OFFSET_SHARPNESS = 6.0, 40.0
+_MAX_TRIALS = 2000
+
+
+@torch.no_grad()
+def adopt_best_rule(
+    policy: Policy,
+    observations: Tensor,
+    proba: Tensor,
+    new_walk: Callable[[], Walk],
+    reward: Callable[[Tensor, Tensor], Tensor],
+) -> None:
+    """Set the policy's linear part to the rule that earns most on these trials."""
+    every = -(-len(proba) // _MAX_TRIALS)
+    trials = torch.arange(0, len(proba), every, device=proba.device)
+    observations, proba = observations[trials], proba[trials]
+    window_weights, biases, own_weights = _rules(observations)
+    from_windows = observations @ window_weights[:, None].mT + biases[:, None, None]
+
+    def choose(window: int, own_state: Tensor, legal: Tensor) -> Tensor:
+        logits = from_windows[:, :, window] + (own_state * policy.own_scale) @ own_weights.mT
+        return mask_logits(logits, legal).argmax(-1)
+
+    actions = new_walk().advance(proba.expand(len(biases), -1, -1, -1), choose).actions
+    best = reward(trials, actions).sum((1, 2)).argmax()
+    policy.window_rule.weight.copy_(window_weights[best])
+    policy.window_rule.bias.copy_(biases[best])
+    policy.own_rule.weight.copy_(own_weights[best])
+
+
+def _rules(observations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Every rule, as the weights of a linear policy."""
+    ranked = observations[..., RELIABILITY].flatten().sort().values.cpu()
+    rules = list(itertools.product(_DISCARDED_SHARES, _BOUNDARIES))
+    window_weights = torch.zeros(len(rules), 4, observations.shape[-1])
+    biases = torch.zeros(len(rules), 4)
+    own_weights = torch.zeros(len(rules), 4, N_OWN)
+    # Onset is the way to keep a window while waiting, and Sustain from then on.
+    biases[:, Action.ONSET], own_weights[:, Action.ONSET, IS_WAITING] = -4.0, 4.5
+    own_weights[:, Action.OFFSET, KEPT_MARGIN] = _OFFSET_SHARPNESS
+    for index, (share, (height, deadline)) in enumerate(rules):
+        if share:
+            window_weights[index, Action.DISCARD, RELIABILITY] = -_DISCARD_SHARPNESS
+            biases[index, Action.DISCARD] = _DISCARD_SHARPNESS * ranked[int(share * len(ranked))]
+        else:
+            biases[index, Action.DISCARD] = -4.0
+        window_weights[index, Action.OFFSET, PROGRESS] = _OFFSET_SHARPNESS * height / deadline
+        biases[index, Action.OFFSET] = -_OFFSET_SHARPNESS * height
+    device = observations.device
+    return window_weights.to(device), biases.to(device), own_weights.to(device)

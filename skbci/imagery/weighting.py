@@ -1,0 +1,26 @@
+"""Turn weights on windows into weights on samples."""
+
+import numpy as np
+
+from .._validation.eeg import trial_blocks
+from .windows import WindowGrid
+
+
+def weight_samples(raw: np.ndarray, weights: np.ndarray, grid: WindowGrid) -> np.ndarray:
+    """Scale samples so that a trial's covariance is the weighted mean of its windows'.
+
+    ``weights`` is ``(n_trials, n_windows)``. A trial with none kept uses all its windows.
+    """
+    weights = np.where(weights.any(axis=1, keepdims=True), weights, 1.0)
+    cover = np.zeros((len(raw), raw.shape[2]))
+    for window, start in enumerate(grid.starts(weights.shape[1])):
+        cover[:, start : start + grid.length] += weights[:, window, None]
+    gain = np.sqrt(cover / cover.mean(axis=1, keepdims=True))
+    weighted = np.empty(raw.shape, np.result_type(raw, np.float32))
+    for block in trial_blocks(raw):
+        trials = raw[block].astype(float)
+        mean = trials.mean(axis=-1, keepdims=True)
+        # A weighted offset would pass for signal. Band-passed data has none, and is left alone.
+        trials -= np.where(np.abs(mean) > trials.std(axis=-1, keepdims=True) / 2, mean, 0)
+        weighted[block] = trials * gain[block, None]
+    return weighted

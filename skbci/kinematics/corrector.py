@@ -1,0 +1,250 @@
+"""Residual correction of decoded trajectories by soft actor-critic."""
+
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._base import fitting
+from .._folds import trial_folds
+from .._training import device_rule, draw_seed, prediction_device
+from .._validation.eeg import trial_blocks
+from .._validation.settings import Rule, count, flag, number, positive, several
+from .._validation.stages import read_decoded
+from .._validation.targets import read_groups
+from .base import TrajectoryRegressor
+from .correction import UPDATES_PER_ROUND, Checkpoint, LiveCorrection, Scores, train_in_rounds
+from .in_sample import out_of_fold
+
+# The share by which the error must fall. A smaller lead can come from choosing the checkpoint.
+_MARGIN = 0.005
+
+
+class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_output_keys=None):
+    """Add a learned residual to a decoder's trajectories, without seeing the EEG.
+
+    At each step the agent sees the decoded velocity, fading means of it, its own previous
+    output and the time. Its reward is minus the distance from the target, with each axis in its
+    own standard deviations. One agent is trained without each internal fold and their mean is
+    applied, unless on those folds they fail to lower the error or they lower r.
+
+    Parameters
+    ----------
+    action_scale : float or sequence of float
+        The largest residual, for all axes or each, as a share of the training targets' range.
+    history : int
+        Number of fading means, with time constants from 2 steps to a trial. 0 is the paper's
+        observation.
+    use_time : bool
+        False removes the clock and trains on trials joined at random offsets, for streams with
+        no trial marks.
+    actor_learning_rate, critic_learning_rate : float
+        Adam's rates.
+    hidden_size : int
+        Units in each hidden layer.
+    n_actor_layers, n_critic_layers : int
+        Hidden layers.
+    batch_size : int
+        Transitions in an update, for each agent.
+    discount : float
+        Reward discount. A step's action hardly affects later rewards, so low values do well.
+    target_smoothing : float
+        How far the target critics move towards the critics at each update.
+    max_updates : int
+        Most updates, in rounds of 50.
+    patience : int
+        Updates without a better held-out score before training stops.
+    fallback : bool
+        Leave the trajectories unchanged unless validation prefers the agents.
+    cv : int
+        Internal folds, and so agents.
+    device : str
+        "cpu" or "cuda".
+    random_state : int, optional
+        Seed.
+    verbose : bool
+        Show progress.
+
+    Attributes
+    ----------
+    fell_back_ : bool
+        Whether trajectories pass through unchanged.
+    validation_ : dict
+        Out-of-fold ``r`` and standardised ``rmse`` of the "decoded" and "corrected" trials.
+    curves_ : dict of ndarray
+        Both measures before training and after each round.
+    """
+
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
+    _rules: ClassVar[dict[str, Rule]] = {
+        "action_scale": several(positive),
+        "history": count(0, 64),
+        "use_time": flag,
+        "actor_learning_rate": positive,
+        "critic_learning_rate": positive,
+        "hidden_size": count(1, 4096),
+        "n_actor_layers": count(1, 16),
+        "n_critic_layers": count(1, 16),
+        "batch_size": count(1, 65_536),
+        "discount": number(0, 1),
+        "target_smoothing": number(0, 1, above=True),
+        "max_updates": count(0),
+        "patience": count(1),
+        "fallback": flag,
+        "cv": count(2, 20),
+        "device": device_rule,
+    }
+
+    def __init__(
+        self,
+        *,
+        action_scale: Any = 1.0,
+        history: int = 4,
+        use_time: bool = True,
+        actor_learning_rate: float = 3e-3,
+        critic_learning_rate: float = 5e-3,
+        hidden_size: int = 48,
+        n_actor_layers: int = 2,
+        n_critic_layers: int = 2,
+        batch_size: int = 128,
+        discount: float = 0.3,
+        target_smoothing: float = 0.05,
+        max_updates: int = 2000,
+        patience: int = 200,
+        fallback: bool = True,
+        cv: int = 4,
+        device: str = "cpu",
+        random_state: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        self.action_scale = action_scale
+        self.history = history
+        self.use_time = use_time
+        self.actor_learning_rate = actor_learning_rate
+        self.critic_learning_rate = critic_learning_rate
+        self.hidden_size = hidden_size
+        self.n_actor_layers = n_actor_layers
+        self.n_critic_layers = n_critic_layers
+        self.batch_size = batch_size
+        self.discount = discount
+        self.target_smoothing = target_smoothing
+        self.max_updates = max_updates
+        self.patience = patience
+        self.fallback = fallback
+        self.cv = cv
+        self.device = device
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @fitting
+    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
+        """Train the agents.
+
+        Parameters
+        ----------
+        X : array of shape (n_trials, n_steps, n_axes)
+            Decoded trajectories of trials that the decoder had not seen, or out of fold. In a
+            ``Pipeline``, skbci's decoders see to that.
+        y : array-like of shape (n_trials, n_steps, n_axes) or (n_trials, n_steps)
+            Target trajectories, in the same unit; NaN is a missing sample.
+        subjects : array-like of shape (n_trials,), optional
+            Who each trial came from, so that internal folds split by person.
+
+        Returns
+        -------
+        self
+            The fitted corrector.
+        """
+        self._fit(X, y, subjects)
+        return self
+
+    @fitting
+    def fit_transform(self, X: Any, y: Any = None, subjects: Any = None) -> np.ndarray:
+        """Fit, and correct each trial with the agent that did not learn from it.
+
+        Parameters
+        ----------
+        X, y, subjects
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_trials, n_steps, n_axes)
+            In the targets' unit.
+        """
+        return self._fit(X, y, subjects)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Correct trajectories.
+
+        Parameters
+        ----------
+        X : array of shape (n_trials, n_steps, n_axes)
+            Decoded trajectories of any length. Past the length seen in ``fit``, the clock stops.
+
+        Returns
+        -------
+        ndarray of shape (n_trials, n_steps, n_axes)
+            In the targets' unit.
+        """
+        check_is_fitted(self)
+        decoded = read_decoded(X, (self.n_features_in_,))
+        live, parts = self._live(last=True), []
+        for block in trial_blocks(decoded, growth=4):
+            live.reset()
+            parts.append(live.push(decoded[block]))
+        return np.concatenate(parts)
+
+    def _trajectories(self, X: Any) -> np.ndarray:
+        return self.transform(X)
+
+    def _live(self, last: bool) -> LiveCorrection:
+        return LiveCorrection(self.correction_, prediction_device(self.device))
+
+    def _fit(self, X: Any, y: Any, subjects: Any) -> np.ndarray:
+        settings = self._settings()
+        decoded = read_decoded(out_of_fold(X))
+        targets = self._read_targets(y, len(decoded))
+        read_decoded(decoded[:1], targets.shape[1:])
+        if len(settings.action_scale) not in (1, targets.shape[2]):
+            raise ValueError(
+                f"action_scale must be one number, or one for each of the {targets.shape[2]} axes."
+            )
+        seed = draw_seed(self.random_state)
+        folds = trial_folds(len(decoded), settings.cv, seed, read_groups(subjects, len(decoded)))
+        rounds = train_in_rounds(decoded, targets, folds, settings, seed)
+        best, curve = self._train_to_plateau(rounds, settings.max_updates, settings.patience)
+
+        plain = curve[0]
+        self.validation_ = {"decoded": plain._asdict(), "corrected": best.scores._asdict()}
+        r, rmse = np.transpose(curve)
+        self.curves_ = {"valid_r": r, "valid_rmse": rmse}
+        self.fell_back_ = bool(settings.fallback and not _does_no_harm(best.scores, plain))
+        self.correction_ = None if self.fell_back_ else best.correction
+        self.n_features_in_ = targets.shape[2]
+        return decoded.copy() if self.fell_back_ else best.corrected
+
+    def _train_to_plateau(
+        self, rounds: Iterator[Checkpoint], max_updates: int, patience: int
+    ) -> tuple[Checkpoint, list[Scores]]:
+        best = next(rounds)
+        curve, best_rank, last_gain = [best.scores], (False, -np.inf), 0
+        n_rounds = -(-max_updates // UPDATES_PER_ROUND)
+        for index in self._progress.count("SAC rounds", n_rounds, stoppable=True):
+            checkpoint = next(rounds)
+            curve.append(checkpoint.scores)
+            r, rmse = checkpoint.scores
+            rank = _does_no_harm(checkpoint.scores, curve[0]), r - rmse / (curve[0].rmse + 1e-9)
+            if rank > (best_rank[0], best_rank[1] + _MARGIN / 2):
+                last_gain = index
+            if rank > best_rank:
+                best, best_rank = checkpoint, rank
+            if (index - last_gain) * UPDATES_PER_ROUND >= patience:
+                break
+        return best, curve
+
+
+def _does_no_harm(corrected: Scores, decoded: Scores) -> bool:
+    return corrected.rmse < (1 - _MARGIN) * decoded.rmse - 1e-6 and corrected.r >= decoded.r

@@ -1,0 +1,131 @@
+"""Ridge regression from an ERSP's recent past, cross-validated from sums over folds."""
+
+import functools
+import itertools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._training import to_array, to_tensor
+from .._validation.settings import check_size
+from .decoder import DecoderData, Step
+
+_N_BANDS, _N_LAGS = 8, 4
+# The first row, the slow potential, and the bands of power each get their own penalty: either
+# may hold all the signal. Penalties are per sample, for features of about unit variance.
+_SLOW_PENALTIES = (0.03, 0.3, 3.0, 100.0)
+_POWER_PENALTIES = (0.03, 0.3, 3.0, 100.0)
+# Neighbouring steps say almost the same, so long trials are thinned to about this many.
+_STEPS_USED = 40
+
+
+@dataclass(frozen=True)
+class RidgePath:
+    """Velocity as a linear function of band averages over spans of the last columns."""
+
+    bands: np.ndarray  # (n_freqs, n_bands)
+    lags: np.ndarray  # (context + 1, n_lags)
+    coef: np.ndarray  # (n_bands * n_channels * n_lags + 1, n_axes)
+
+    def stepper(self, device: torch.device) -> Step:
+        bands, lags, coef = (to_tensor(x, device) for x in (self.bands, self.lags, self.coef))
+
+        def step(images: Tensor, state: Any) -> tuple[Tensor, Any]:
+            return _features(images, bands, lags) @ coef[:-1] + coef[-1], state
+
+        return step
+
+
+class RidgeSolver:
+    """Fits a ridge path to any set of folds, with penalties chosen inside that set alone."""
+
+    def __init__(self, data: DecoderData) -> None:
+        _, n_columns, n_freqs, n_channels = data.images.shape
+        n_steps, device = data.targets.shape[1], data.images.device
+        self._bands, self._lags = _band_means(n_freqs), _lag_means(n_columns - n_steps + 1)
+        n_slow = n_channels * self._lags.shape[1]
+        n_features = n_slow * self._bands.shape[1]
+        check_size(8 * len(data.folds) * n_features**2, "The linear path", "Use fewer channels.")
+        self._penalties = torch.tensor(
+            [
+                [slow] * n_slow + [power] * (n_features - n_slow) + [1e-9]
+                for slow, power in itertools.product(_SLOW_PENALTIES, _POWER_PENALTIES)
+            ],
+            device=device,
+        )
+        self._sums = [self._fold_sums(data, trials) for trials in data.folds]
+        self._solve = functools.cache(self._solve_without)
+
+    def fit(self, left_out: int | None) -> tuple[RidgePath, dict[int, RidgePath]]:
+        """The path fitted without a fold, and for each other fold one fitted without it too."""
+        outer = frozenset(() if left_out is None else (left_out,))
+        inner = [fold for fold in range(len(self._sums)) if fold not in outer]
+        errors = sum(self._error(self._solve(outer | {fold}), fold) for fold in inner)
+        best = torch.as_tensor(errors).argmin(dim=0)
+
+        def path(without: frozenset[int]) -> RidgePath:
+            coef = self._solve(without)[best, :, torch.arange(len(best))].T
+            return RidgePath(self._bands, self._lags, to_array(coef))
+
+        return path(outer), {fold: path(outer | {fold}) for fold in inner}
+
+    def _fold_sums(self, data: DecoderData, trials: np.ndarray) -> tuple[Tensor, Tensor]:
+        device = data.images.device
+        bands, lags = to_tensor(self._bands, device), to_tensor(self._lags, device)
+        every = max(1, data.targets.shape[1] // _STEPS_USED)
+        size = self._penalties.shape[1]
+        gram = torch.zeros(size, size, device=device)
+        moments = torch.zeros(size, data.targets.shape[2], device=device)
+        for block in np.array_split(trials, 1 + len(trials) // 32):
+            targets = data.targets[block, ::every]
+            present = ~targets.isnan().any(dim=2)
+            rows = _features(data.images[block], bands, lags, every)[present]
+            rows = torch.cat([rows, rows.new_ones(len(rows), 1)], dim=1)
+            gram += rows.T @ rows
+            moments += rows.T @ targets[present]
+        return gram, moments
+
+    def _solve_without(self, folds: frozenset[int]) -> Tensor:
+        """Coefficients ``(n_penalties, n_features + 1, n_axes)``."""
+        gram, moments = (torch.zeros_like(total) for total in self._sums[0])
+        for fold, (fold_gram, fold_moments) in enumerate(self._sums):
+            if fold not in folds:
+                gram += fold_gram
+                moments += fold_moments
+        n_rows = gram[-1, -1].clamp(min=1)
+        return torch.stack(
+            [
+                torch.cholesky_solve(moments, torch.linalg.cholesky(gram + (n_rows * row).diag()))
+                for row in self._penalties
+            ]
+        )
+
+    def _error(self, coef: Tensor, fold: int) -> Tensor:
+        """A fold's squared error for each penalty and axis, less a constant."""
+        gram, moments = self._sums[fold]
+        return (coef * (gram @ coef - 2 * moments)).sum(dim=1)
+
+
+def _features(images: Tensor, bands: Tensor, lags: Tensor, every: int = 1) -> Tensor:
+    """``(n_trials, n_steps, n_bands * n_channels * n_lags)``."""
+    pooled = (bands.T @ images).flatten(2)
+    return (pooled.unfold(1, len(lags), every) @ lags).flatten(2)
+
+
+def _band_means(n_freqs: int) -> np.ndarray:
+    """The first row alone, then even groups of the others."""
+    groups = np.array_split(np.arange(1, n_freqs), _N_BANDS)
+    return _means(n_freqs, [np.zeros(1, int), *groups])
+
+
+def _lag_means(width: int) -> np.ndarray:
+    """Spans of columns that lengthen into the past."""
+    edges = np.ceil(width * np.linspace(0, 1, _N_LAGS + 1) ** 2.5).astype(int)
+    return _means(width, [width - 1 - np.arange(*pair) for pair in itertools.pairwise(edges)])
+
+
+def _means(size: int, groups: list[np.ndarray]) -> np.ndarray:
+    return np.stack([np.isin(np.arange(size), g) / len(g) for g in groups if len(g)], axis=1)
