@@ -75,6 +75,14 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         checked = {name: rule(name, values[name]) for name, rule in self._rules.items()}
         return SimpleNamespace(**{**values, **checked})
 
+    def _live(self, last: bool) -> Any:
+        """An object with ``push(chunk)`` and ``reset()`` that gives this step's outputs live.
+
+        ``last`` says whether the step ends its pipeline. One that cannot run causally raises
+        NotImplementedError with the reason and the remedy.
+        """
+        raise NotImplementedError("it has no live form.")
+
     def __sklearn_is_fitted__(self) -> bool:
         # MOABB patches an unpicklable method onto estimators that lack this one.
         return hasattr(self, "n_features_in_")

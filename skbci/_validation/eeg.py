@@ -12,7 +12,7 @@ MAX_CHANNELS = 512
 # Units differ by 1000 or more; the margin allows for an honest threefold change in amplitude.
 _UNIT_RATIO = 300.0
 # Amplitude is judged on a trial's first samples, which a stream has early and padding spares.
-PROBE_SAMPLES = 64
+_PROBE_SAMPLES = 32
 _BLOCK_VALUES = 2**20
 _SHAPE = "(n_trials, n_channels, n_times)"
 
@@ -27,6 +27,11 @@ class Recording:
     tmin: float | None
     ch_names: tuple[str, ...] | None
     amplitude: float
+
+    @property
+    def n_probe(self) -> int:
+        """Samples that ``check_unit`` needs."""
+        return min(self.n_times, _PROBE_SAMPLES)
 
     def read(self, X: Any, *, check_tmin: bool = False) -> np.ndarray:
         """Return new EEG as ``(n_trials, n_channels, n_times)``, in the fitted channel order."""
@@ -118,6 +123,11 @@ def as_real_array(X: Any, name: str = "X") -> np.ndarray:
     return data if data.dtype.kind in "fiu" else data.astype(float)
 
 
+def output_type(data: np.ndarray) -> type:
+    """Single precision stays single; anything else becomes double."""
+    return np.float32 if data.dtype == np.float32 else np.float64
+
+
 def check_finite(data: np.ndarray, names: tuple[str, ...] | None = None) -> None:
     for block in trial_blocks(data):
         finite = np.isfinite(data[block])
@@ -207,7 +217,7 @@ def _agree(
 
 
 def _median_amplitude(data: np.ndarray) -> float:
-    probe = data[:: max(1, len(data) // 32), :, :PROBE_SAMPLES].astype(float)
+    probe = data[:: max(1, len(data) // 32), :, :_PROBE_SAMPLES].astype(float)
     spread = np.ptp(probe, axis=-1)
     return float(np.median(spread[spread > 0])) if spread.any() else 0.0
 

@@ -22,7 +22,7 @@ _TARGETS = np.array([[x, 0.3, z] for x in (-0.2, 0.2) for z in (-0.15, 0.15)])
 _REACH = float(np.linalg.norm(_TARGETS[0]))
 _CORTEX_LEAD = 0.15
 # Set once, so that the published plain decoder scores its r of about 0.5 across days.
-_NOISE = 1.0
+_NOISE = 0.4
 
 
 def make_reaching(
@@ -120,7 +120,9 @@ def _record(rng: np.random.Generator, head: Head, velocity: np.ndarray, sfreq: f
     velocity = velocity / (2.7 * _REACH)  # peak speed of about 1
     speed = np.linalg.norm(velocity, axis=-1)[:, None]
     tuned = (velocity @ _PREFERRED.T).transpose(0, 2, 1)
-    envelope = np.exp(-0.3 * speed - 0.6 * tuned)
+    envelope = np.exp(-0.5 * speed - tuned)
     mu = rhythm(rng, tuned.shape, sfreq, head.mu, 1.2)
     beta = rhythm(rng, tuned.shape, sfreq, 2 * head.mu, 3.0)
-    return head.record(rng, envelope * (mu + 0.6 * beta) - 0.4 * tuned, sfreq, _NOISE)
+    # Tied to the noise, so that the slow potential stays as faint as in real recordings.
+    slow = -0.4 * _NOISE * tuned
+    return head.record(rng, envelope * (mu + 0.6 * beta) + slow, sfreq, _NOISE)

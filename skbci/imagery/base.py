@@ -82,9 +82,11 @@ class WindowClassifier(ClassifierMixin, Estimator):
         with_features = agent is not None and agent.observer.state == "features"
         return self.stage_.outputs(raw, prediction_device(self.device), None, with_features)
 
-    def _live(self, last: bool) -> LiveDecision | None:
+    def _live(self, last: bool) -> LiveDecision:
         if not last:
-            return None
+            raise NotImplementedError(
+                "its transform needs the whole trial. Make it the pipeline's last step."
+            )
         device = prediction_device(self.device)
         return LiveDecision(
             self.stage_, self._agent(), self.classes_, self.recording_.n_times, device

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .._training import to_tensor
 from .._validation.artefacts import channel_spreads, clean_trials, typical_spread, usual_ceiling
-from .._validation.eeg import trial_blocks
+from .._validation.eeg import output_type, trial_blocks
 from .windows import WindowGrid
 
 _CLIP_SPREADS = 10.0
@@ -26,7 +26,7 @@ class Conditioner:
 
     def offset(self, raw: np.ndarray) -> np.ndarray:
         mean = raw[..., : self.n_offset].mean(axis=-1, keepdims=True, dtype=float)
-        return mean.astype(np.result_type(raw, np.float32))
+        return mean.astype(output_type(raw))
 
     def apply(self, raw: np.ndarray, offset: np.ndarray, device: torch.device) -> Tensor:
         centred = raw - offset

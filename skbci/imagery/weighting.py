@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._validation.eeg import trial_blocks
+from .._validation.eeg import output_type, trial_blocks
 from .windows import WindowGrid
 
 
@@ -16,7 +16,7 @@ def weight_samples(raw: np.ndarray, weights: np.ndarray, grid: WindowGrid) -> np
     for window, start in enumerate(grid.starts(weights.shape[1])):
         cover[:, start : start + grid.length] += weights[:, window, None]
     gain = np.sqrt(cover / cover.mean(axis=1, keepdims=True))
-    weighted = np.empty(raw.shape, np.result_type(raw, np.float32))
+    weighted = np.empty(raw.shape, output_type(raw))
     for block in trial_blocks(raw):
         trials = raw[block].astype(float)
         mean = trials.mean(axis=-1, keepdims=True)

@@ -27,7 +27,14 @@ from .ridge_path import RidgePath, RidgeSolver
 #: The paper's plain network: ``CNNLSTMVelocityRegressor(**PUBLISHED_DECODER)``, after
 #: ``ERSPTransformer(freqs=range(1, 41))``.
 PUBLISHED_DECODER = MappingProxyType(
-    {"linear_path": False, "filters": (32, 32, 32), "lstm_sizes": (50, 50), "learning_rate": 1e-3}
+    {
+        "linear_path": False,
+        "filters": (32, 32, 32),
+        "lstm_sizes": (50, 50),
+        "learning_rate": 2e-3,
+        "max_epochs": 40,
+        "patience": 15,
+    }
 )
 
 

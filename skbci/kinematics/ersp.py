@@ -185,9 +185,9 @@ class ERSPTransformer(TransformerMixin, Estimator, auto_wrap_output_keys=None):
         n_values = raw[..., 0].size * len(self.freqs_) * n_columns
         check_size(n_values, "The ERSP", "Use a larger step, fewer freqs or fewer trials.")
 
-    def _live(self, last: bool) -> ColumnScanner | None:
+    def _live(self, last: bool) -> ColumnScanner:
         if not self.plan_.causal:
-            return None
+            raise NotImplementedError("its wavelets read ahead. Fit it with causal=True.")
         return ColumnScanner(self.plan_, prediction_device(self.device))
 
 

@@ -144,8 +144,10 @@ class MeanTrajectoryRegressor(TrajectoryRegressor):
         ersp = read_ersp(X, self.context_, rows=self.rows_)
         return _LiveMean(self.mean_, self.context_).push(ersp)
 
-    def _live(self, last: bool) -> "_LiveMean | None":
-        return _LiveMean(self.mean_, self.context_) if self.recording_ is None else None
+    def _live(self, last: bool) -> "_LiveMean":
+        if self.recording_ is not None:
+            raise NotImplementedError("on EEG it has no clock. Put an ERSPTransformer before it.")
+        return _LiveMean(self.mean_, self.context_)
 
 
 class _LiveMean:

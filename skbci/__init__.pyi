@@ -1,0 +1,38 @@
+from . import backbones, datasets, evaluation, imagery, kinematics, metrics, plotting, preprocessing
+from .imagery import NeuralClassifier, SlidingWindowClassifier, TSEWindowSelector
+from .kinematics import (
+    CNNLSTMVelocityRegressor,
+    ERSPTransformer,
+    MeanTrajectoryRegressor,
+    ResidualSACCorrector,
+    RidgeVelocityRegressor,
+)
+from .persistence import load, save
+from .preprocessing import CausalBandpass, DomainAligner
+from .stream import Stream
+
+__version__: str
+
+__all__ = [
+    "CNNLSTMVelocityRegressor",
+    "CausalBandpass",
+    "DomainAligner",
+    "ERSPTransformer",
+    "MeanTrajectoryRegressor",
+    "NeuralClassifier",
+    "ResidualSACCorrector",
+    "RidgeVelocityRegressor",
+    "SlidingWindowClassifier",
+    "Stream",
+    "TSEWindowSelector",
+    "backbones",
+    "datasets",
+    "evaluation",
+    "imagery",
+    "kinematics",
+    "load",
+    "metrics",
+    "plotting",
+    "preprocessing",
+    "save",
+]
