@@ -52,6 +52,7 @@ _KINDS: dict[str, type] = {
     "conditioner": conditioning.Conditioner,
     "first_stage": first_stage.FirstStage,
     "ensemble": first_stage.Ensemble,
+    "tangent_space": covariance_model.TangentSpace,
     "covariance_model": covariance_model.CovarianceModel,
     "network_model": network_model.NetworkModel,
     "user_model": user_model.UserModel,

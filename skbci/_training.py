@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 import torch
-from sklearn import config_context
+from sklearn import clone, config_context
 from sklearn.utils import check_random_state
 from skorch import NeuralNet
 from torch import Tensor, nn
@@ -28,6 +28,16 @@ def draw_seed(random_state: Any) -> int:
     if random_state is None or isinstance(random_state, np.random.Generator):
         return int(np.random.default_rng(random_state).integers(2**31))
     return int(check_random_state(random_state).randint(2**31))
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A clone in which every ``random_state`` left at None is ``seed``."""
+    unset = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
 
 
 def device_rule(name: str, value: Any) -> torch.device:

@@ -14,7 +14,7 @@ _FILTERS = 16
 class LogPowerNet(Backbone):
     """Pairs of a spatial and a temporal filter, each giving one log power a window."""
 
-    recipe = Recipe(learning_rate=1e-2, n_updates=300, n_windows=32)
+    recipe = Recipe(learning_rate=1e-2, n_updates=300, n_windows=4)
     shortest = 0.1
 
     def __init__(self, n_channels: int, n_times: int, n_classes: int, sfreq: float) -> None:

@@ -172,5 +172,5 @@ def _joined(trials: np.ndarray, labels: np.ndarray, info: mne.Info) -> mne.io.Ba
     raw = mne.io.RawArray(np.hstack(list(padded)), info, verbose="error")
     edges = padded.shape[2] * np.arange(len(trials))
     onsets = np.concatenate([edges + margin, edges[1:]]) / sfreq
-    names = [*labels, *["EDGE boundary"] * (len(trials) - 1)]
+    names = [*labels, *["BAD_ACQ_SKIP"] * (len(trials) - 1)]
     return raw.set_annotations(mne.Annotations(onsets, 0, names), verbose="error")

@@ -1,4 +1,4 @@
-"""Logistic regression in the tangent space of a filter bank's covariance matrices."""
+"""A linear classifier in the tangent space of a filter bank's covariance matrices."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import torch
 from scipy import signal
-from sklearn.linear_model import LogisticRegression
 from torch import Tensor
 
 from .._layers import causal_filter
@@ -14,87 +13,110 @@ from .._training import to_array, to_tensor
 from .._validation.eeg import trial_blocks
 from .._validation.settings import check_size
 from .conditioning import TrainingSet
+from .tangent_readout import fit_readout
 from .windows import Reader, Span, Trainer, WindowOutputs, cut_windows
 
-#: Low mu, high mu, low beta and high beta, in Hz.
-MOTOR_BANDS = ((7.0, 11.0), (10.0, 14.0), (14.0, 22.0), (20.0, 32.0))
+# Low mu, high mu, low beta and high beta, in Hz.
+_MOTOR_BANDS = ((7.0, 11.0), (10.0, 14.0), (14.0, 22.0), (20.0, 32.0))
 _FILTER_SECONDS = 0.5
+# The pattern of imagery changes over a trial, so the weights do: early, middle and late.
+_N_STAGES = 3
 # A share of the mean channel power added to the diagonal. It keeps rank-deficient data positive
 # definite, and stops whitening from magnifying directions that hold only sensor noise.
 _LOADING = 0.05
-# For features of total variance one.
-_INVERSE_PENALTY = 40.0
+_REFERENCE_TRIALS = 512
 
 
 @dataclass(frozen=True)
-class CovarianceModel:
-    """Linear read-outs of each window's tangent vectors and whitened channel powers."""
+class TangentSpace:
+    """Maps windows to one tangent vector for each band."""
 
     length: int
     kernels: np.ndarray  # (n_bands, n_taps)
     whiteners: np.ndarray  # (n_bands, n_channels, n_channels)
     loadings: np.ndarray  # (n_bands,)
-    coef: np.ndarray  # (n_classes + 1, n_features); the last row reads out activity
-    intercept: np.ndarray
+
+
+@dataclass(frozen=True)
+class CovarianceModel:
+    """Read-outs of each window's tangent vectors, blended between the stages of a trial."""
+
+    space: TangentSpace
+    #: The start, in samples, of the window at which each stage's weights apply alone.
+    stages: np.ndarray
+    coef: np.ndarray  # (n_stages, n_classes + 1, n_features); the last row reads out activity
+    intercept: np.ndarray  # (n_stages, n_classes + 1)
     curves: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def lead(self) -> int:
-        return self.kernels.shape[1] - 1
+        return self.space.kernels.shape[1] - 1
 
     def reader(self, device: torch.device) -> Reader:
-        kernels, whiteners, loadings, coef, intercept = (
-            to_tensor(array, device)
-            for array in (self.kernels, self.whiteners, self.loadings, self.coef, self.intercept)
-        )
+        project = _Projector(self.space, device)
+        coef, intercept = to_tensor(self.coef, device), to_tensor(self.intercept, device)
 
         def read(span: Span) -> WindowOutputs:
-            windows = cut_windows(_filter(span.signal, kernels), span.starts, self.length)
-            features = _features(_covariances(windows).transpose(1, 2), whiteners, loadings)
-            scores = features.flatten(2) @ coef.T + intercept
-            powers = features[..., -whiteners.shape[-1] :].flatten(2)
-            return WindowOutputs(scores[..., :-1].softmax(-1), scores[..., -1:], powers)
+            vectors, powers = project(span.signal, span.starts)
+            by_stage = (vectors.flatten(2) @ coef.flatten(0, 1).T).unflatten(-1, intercept.shape)
+            shares = to_tensor(_stage_shares(span.origin + span.starts, self.stages), device)
+            scores = ((by_stage + intercept) * shares[..., None]).sum(2)
+            return WindowOutputs(scores[..., :-1].softmax(-1), scores[..., -1:], powers.flatten(2))
 
         return read
 
 
-def covariance_trainer(data: TrainingSet, bands: Sequence[tuple[float, float]] = ()) -> Trainer:
-    """Train on whole-trial covariances, in ``bands`` or else in the input's own band.
+def covariance_trainer(data: TrainingSet, filter_bank: bool, seed: int) -> Trainer:
+    """Train on windows that tile each trial; overlapping ones would add cost and no news.
 
-    A linear model of the log covariance holds for a window as for the trial, and the trial's
-    estimate is the less noisy one, at one decomposition instead of one a window.
+    Without ``filter_bank``, this is the plain tangent space of the input's own band. The
+    reference point needs no labels, so the folds share it and the tangent vectors.
     """
-    kernels = _band_kernels(bands, data.sfreq or 0.0)
     n_trials, n_channels, _ = data.raw.shape
-    check_size(
-        2 * n_trials * len(kernels) * n_channels**2, "The covariances", "Use fewer channels."
-    )
-    end = data.starts[-1] + data.grid.length
-    covariances = torch.empty(n_trials, len(kernels), n_channels, n_channels, device=data.device)
+    kernels = _band_kernels(_MOTOR_BANDS if filter_bank else (), data.sfreq or 0.0)
+    n_tiles = 1 + int(np.ceil(data.starts[-1] / data.grid.length - 0.05))
+    tiles = np.linspace(0, data.starts[-1], n_tiles).round().astype(int)
+    stages = np.linspace(0, data.starts[-1], min(n_tiles, _N_STAGES) if filter_bank else 1)
+    shape = (n_trials, len(stages), len(kernels), n_channels * (n_channels + 1) // 2)
+    check_size(2 * np.prod(shape, dtype=float), "The tangent vectors", "Use fewer channels.")
+    space = _reference(data, kernels)
+    project = _Projector(space, data.device)
+    shares = _stage_shares(tiles, stages)
+    averaging = to_tensor((shares / shares.sum(axis=0)).T, data.device)
+    vectors = np.empty(shape, np.float32)
     for block in trial_blocks(data.raw, len(kernels)):
-        filtered = _filter(data.signal(block)[..., :end], to_tensor(kernels, data.device))
-        covariances[block] = _covariances(filtered)
+        tiled = project(data.signal(block), tiles)[0]
+        vectors[block] = to_array(torch.einsum("st,ntbf->nsbf", averaging, tiled))
 
     def train(trials: np.ndarray) -> CovarianceModel:
-        whiteners, loadings = _reference(covariances, trials)
-        features = np.concatenate(
-            [
-                to_array(_features(covariances[block], whiteners, loadings))
-                for block in np.array_split(trials, 1 + len(trials) // 128)
-            ]
-        )
-        coef, intercept = _fit_linear(features, data.codes[trials], n_channels)
-        coef = np.concatenate([coef, _activity_row(coef, n_channels)])
-        return CovarianceModel(
-            data.grid.length,
-            kernels,
-            to_array(whiteners),
-            to_array(loadings),
-            coef.reshape(len(coef), -1),
-            np.append(intercept, 0),
-        )
+        coef, intercept = fit_readout(vectors[trials], data.codes[trials], filter_bank, seed)
+        return CovarianceModel(space, stages, coef.reshape(*intercept.shape, -1), intercept)
 
     return train
+
+
+class _Projector:
+    def __init__(self, space: TangentSpace, device: torch.device) -> None:
+        self._length = space.length
+        self._kernels = to_tensor(space.kernels, device)
+        self._whiteners = to_tensor(space.whiteners, device)[:, None]
+        loadings = to_tensor(space.loadings, device)[:, None, None, None]
+        self._loading = (loadings * self._whiteners @ self._whiteners)[:, None]
+
+    def __call__(self, x: Tensor, starts: np.ndarray) -> tuple[Tensor, Tensor]:
+        """Tangent vectors and channel log powers, ``(n_trials, n_windows, n_bands, ...)``."""
+        from pyriemann.geometry.base import logm  # importing pyRiemann loads matplotlib
+        from pyriemann.geometry.tangentspace import upper
+
+        whitened = self._whiteners @ _filter(x, self._kernels)
+        matrices = _covariances(cut_windows(whitened, starts, self._length)) + self._loading
+        powers = matrices.diagonal(dim1=-2, dim2=-1).log()
+        return upper(logm(matrices)).permute(1, 2, 0, 3), powers.permute(1, 2, 0, 3)
+
+
+def _stage_shares(starts: np.ndarray, stages: np.ndarray) -> np.ndarray:
+    """``(n_windows, n_stages)``; windows past the last stage stay at it."""
+    return np.column_stack([np.interp(starts, stages, row) for row in np.eye(len(stages))])
 
 
 def _band_kernels(bands: Sequence[tuple[float, float]], sfreq: float) -> np.ndarray:
@@ -103,82 +125,35 @@ def _band_kernels(bands: Sequence[tuple[float, float]], sfreq: float) -> np.ndar
     if not usable:
         return np.ones((1, 1))
     impulse = signal.unit_impulse(round(_FILTER_SECONDS * sfreq))
-    sections = (signal.butter(2, band, "band", fs=sfreq, output="sos") for band in usable)
+    sections = (signal.butter(3, band, "band", fs=sfreq, output="sos") for band in usable)
     return np.stack([signal.sosfilt(sos, impulse) for sos in sections])
 
 
 def _filter(x: Tensor, kernels: Tensor) -> Tensor:
-    """``(n_trials, n_bands, n_channels, n_times)``."""
+    """``(n_bands, n_trials, n_channels, n_times)``."""
     if kernels.numel() == 1:
-        return x[:, None]
-    return causal_filter(x.flatten(0, 1)[None], kernels).unflatten(1, x.shape[:2]).transpose(0, 1)
+        return x[None]
+    return causal_filter(x.flatten(0, 1)[None], kernels).unflatten(1, x.shape[:2])
 
 
 def _covariances(x: Tensor) -> Tensor:
-    mean = x.mean(-1, keepdim=True)
-    return x @ x.mT / x.shape[-1] - mean * mean.mT
+    centred = x - x.mean(-1, keepdim=True)
+    return centred @ centred.mT / x.shape[-1]
 
 
-def _reference(covariances: Tensor, trials: np.ndarray) -> tuple[Tensor, Tensor]:
-    """Whitener and diagonal loading of each band, from a mean that loud trials do not rule."""
-    from pyriemann.geometry.base import invsqrtm  # importing pyRiemann loads matplotlib
+def _reference(data: TrainingSet, kernels: np.ndarray) -> TangentSpace:
+    """The tangent space at a mean covariance that loud trials do not rule."""
+    from pyriemann.geometry.base import invsqrtm
 
-    power = covariances.diagonal(dim1=-2, dim2=-1).mean(-1).clamp(min=1e-12)
-    typical = power[trials].median(dim=0).values
-    shares = torch.zeros_like(power)
-    shares[trials] = typical / power[trials] / len(trials)
-    mean = torch.stack(
-        [torch.tensordot(shares[:, band], covariances[:, band], 1) for band in range(len(typical))]
-    )
-    loadings = _LOADING * typical
-    return invsqrtm(_loaded(mean, loadings)), loadings
-
-
-def _loaded(covariances: Tensor, loadings: Tensor) -> Tensor:
-    identity = torch.eye(covariances.shape[-1], device=covariances.device)
-    return covariances + loadings[:, None, None] * identity
-
-
-def _features(covariances: Tensor, whiteners: Tensor, loadings: Tensor) -> Tensor:
-    """Each band's tangent vector, then its whitened channels' relative log powers.
-
-    Whitening sharpens each channel to the cortex under it, so the powers are a small feature
-    set that can be learned from few trials.
-    """
-    from pyriemann.geometry.base import logm
-    from pyriemann.geometry.tangentspace import upper
-
-    whitened = whiteners @ _loaded(covariances, loadings) @ whiteners
-    powers = whitened.diagonal(dim1=-2, dim2=-1).log()
-    return torch.cat([upper(logm(whitened)), powers - powers.mean(-1, keepdim=True)], dim=-1)
-
-
-def _fit_linear(
-    features: np.ndarray, codes: np.ndarray, n_channels: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """One row a class, with each band's two feature sets given equal variance."""
-    mean = features.mean(axis=0)
-    features -= mean
-    variance = np.einsum("nbf,nbf->bf", features, features) / len(features)
-    scale = np.empty_like(variance)
-    for part in (slice(-n_channels), slice(-n_channels, None)):
-        total = variance[:, part].sum(axis=1, keepdims=True)
-        scale[:, part] = (2 * len(variance) * total + 1e-4) ** -0.5
-    features *= scale
-    model = LogisticRegression(C=_INVERSE_PENALTY, class_weight="balanced", max_iter=1000)
-    model.fit(features.reshape(len(features), -1), codes)
-    coef, intercept = model.coef_.reshape(-1, *scale.shape) * scale, model.intercept_
-    if len(coef) == 1:
-        coef, intercept = np.concatenate([-coef, coef]) / 2, np.append(-intercept, intercept) / 2
-    return coef, intercept - (coef * mean).sum(axis=(1, 2))
-
-
-def _activity_row(coef: np.ndarray, n_channels: int) -> np.ndarray:
-    """Weights that add up the log power of the directions that the classes' rows contrast."""
-    from pyriemann.geometry.tangentspace import unupper, upper
-
-    contrasts = unupper(coef[..., :-n_channels])
-    contrasts = contrasts + coef[..., -n_channels:, None] * np.eye(n_channels)
-    emphasis = np.linalg.matrix_power(contrasts, 4).sum(axis=0)
-    emphasis /= np.trace(emphasis, axis1=1, axis2=2).sum() + 1e-30
-    return np.pad(upper(emphasis), ((0, 0), (0, n_channels)))[None]
+    trials = data.without_artefacts(np.arange(len(data.raw)))
+    trials = trials[:: -(-len(trials) // _REFERENCE_TRIALS)]
+    bank = to_tensor(kernels, data.device)
+    blocks = trial_blocks(data.raw[: len(trials)], len(kernels))
+    matrices = torch.cat([_covariances(_filter(data.signal(trials[b]), bank)) for b in blocks], 1)
+    power = matrices.diagonal(dim1=-2, dim2=-1).mean(-1).clamp(min=1e-12)
+    # An empty band holds only what leaks in, and clipping an artefact leaks a great deal more.
+    typical = power.median(dim=1).values.clamp(min=1e-4)
+    mean = to_array((matrices * (typical[:, None] / power)[..., None, None]).mean(1)).astype(float)
+    loadings = _LOADING * to_array(typical).astype(float)
+    whiteners = invsqrtm(mean + loadings[:, None, None] * np.eye(mean.shape[-1]))
+    return TangentSpace(data.grid.length, kernels, whiteners, loadings)

@@ -92,7 +92,7 @@ class WindowScanner:
             begin = max(0, starts[0] - lead)
             raw = buffer[..., begin : starts[-1] + grid.length]
             signal = conditioner.apply(raw, self._offset, self._device)
-            run = self._read(Span(raw, signal, starts - begin))
+            run = self._read(Span(raw, signal, starts - begin, self._n_dropped + begin))
             runs.append(run if self._with_features else run._replace(features=run.proba[..., :0]))
         next_start = grid.starts(n_windows + 1, n_windows)[0] - self._n_dropped
         n_spent = int(np.clip(next_start - lead, 0, buffer.shape[-1]))

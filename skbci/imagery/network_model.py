@@ -30,6 +30,7 @@ from .conditioning import TrainingSet
 from .windows import Reader, Span, Trainer, WindowOutputs, cut_windows, generic_outputs
 
 _EPOCH_RANGE = (5, 150)
+_N_SEGMENTS = 4
 
 
 class _UserNetwork(nn.Module):
@@ -139,7 +140,8 @@ def network_trainer(
 
         def batches() -> Iterator[tuple[Tensor, Tensor]]:
             for batch in shuffled_batches(trials, settings.batch_size, rng):
-                yield data.signal(batch), codes[batch]
+                x = data.signal(batch)
+                yield _recombined(x, data.codes[batch], rng) if settings.augment else x, codes[batch]
 
         def draw_starts() -> np.ndarray:
             return np.sort(rng.choice(data.starts, n_windows, replace=False))
@@ -169,3 +171,14 @@ def network_trainer(
         )
 
     return train
+
+
+def _recombined(x: Tensor, codes: np.ndarray, rng: np.random.Generator) -> Tensor:
+    """Swap each segment of time among trials of one class (Lotte 2015)."""
+    by_class = np.argsort(codes, kind="stable")
+    segments = []
+    for segment in x.tensor_split(_N_SEGMENTS, dim=-1):
+        donors = np.empty_like(by_class)
+        donors[by_class] = np.lexsort((rng.random(len(codes)), codes))
+        segments.append(segment.index_select(0, torch.from_numpy(donors).to(x.device)))
+    return torch.cat(segments, dim=-1)

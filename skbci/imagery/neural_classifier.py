@@ -7,7 +7,7 @@ from torch import nn
 
 from .._base import fitting
 from .._training import device_rule, draw_seed
-from .._validation.settings import Rule, count, number, optional, positive
+from .._validation.settings import Rule, count, flag, number, optional, positive
 from ..backbones import BACKBONES
 from .base import WindowClassifier
 from .conditioning import TrainingSet
@@ -45,6 +45,8 @@ class NeuralClassifier(WindowClassifier):
         For AdamW on a cosine schedule. Each backbone has its own defaults.
     n_windows : int, optional
         Windows drawn from each trial in an update, when training on sliding windows.
+    augment : bool
+        Swap quarters of a trial among the trials of one class in each batch.
     device : str
         "cpu" or "cuda".
     random_state : int, optional
@@ -68,6 +70,7 @@ class NeuralClassifier(WindowClassifier):
         "learning_rate": optional(positive),
         "weight_decay": optional(number(0)),
         "n_windows": optional(count(1)),
+        "augment": flag,
         "device": device_rule,
     }
 
@@ -81,6 +84,7 @@ class NeuralClassifier(WindowClassifier):
         learning_rate: float | None = None,
         weight_decay: float | None = None,
         n_windows: int | None = None,
+        augment: bool = True,
         device: str = "cpu",
         random_state: Any = None,
         verbose: bool = False,
@@ -92,6 +96,7 @@ class NeuralClassifier(WindowClassifier):
         self.learning_rate = learning_rate
         self.weight_decay = weight_decay
         self.n_windows = n_windows
+        self.augment = augment
         self.device = device
         self.random_state = random_state
         self.verbose = verbose

@@ -12,7 +12,7 @@ from .._validation.settings import Rule, check_size, optional, positive
 from ..backbones import BACKBONES
 from .base import WindowClassifier
 from .conditioning import TrainingSet
-from .covariance_model import MOTOR_BANDS, covariance_trainer
+from .covariance_model import covariance_trainer
 from .first_stage import Ensemble, FirstStage
 from .network_model import network_trainer
 from .neural_classifier import NeuralClassifier
@@ -20,7 +20,7 @@ from .user_model import user_trainer
 from .windows import Trainer, WindowGrid
 
 # With fewer trials, a network adds more noise than it finds signal.
-_TRIALS_FOR_A_NETWORK = 100
+_NETWORK_TRIALS, _NETWORK_TRIALS_PER_CHANNEL = 100, 10
 
 
 def _estimator_rule(name: str, value: Any) -> Any:
@@ -43,7 +43,7 @@ class SlidingWindowClassifier(WindowClassifier):
     ----------
     estimator : str, torch.nn.Module or classifier
         The window classifier. "auto" is a filter-bank tangent-space model, joined by the
-        "logpower" network from 100 trials on. "riemann" is a tangent-space model of the input's
+        "logpower" network given 100 trials and ten for each channel. "riemann" is a tangent-space model of the input's
         own band. Otherwise a backbone's name, a module, a :class:`NeuralClassifier`, or any
         classifier with ``predict_proba`` that takes ``(n_windows, n_channels, n_times)``.
     sfreq : float, optional
@@ -140,10 +140,10 @@ def choose_trainer(estimator: Any, data: TrainingSet, seed: int, progress: Progr
     if not isinstance(estimator, str | nn.Module):
         return user_trainer(data, estimator, seed)
     if estimator == "riemann":
-        return covariance_trainer(data)
+        return covariance_trainer(data, filter_bank=False, seed=seed)
     if estimator != "auto":
         return choose_trainer(NeuralClassifier(estimator), data, seed, progress)
-    trainers = [covariance_trainer(data, MOTOR_BANDS)]
-    if len(data.raw) >= _TRIALS_FOR_A_NETWORK:
+    trainers = [covariance_trainer(data, filter_bank=True, seed=seed)]
+    if len(data.raw) >= max(_NETWORK_TRIALS, _NETWORK_TRIALS_PER_CHANNEL * data.raw.shape[1]):
         trainers.append(choose_trainer("logpower", data, seed, progress))
     return lambda trials: Ensemble(tuple(train(trials) for train in trainers))

@@ -6,9 +6,8 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.lib.stride_tricks import sliding_window_view
-from sklearn.base import clone
 
-from .._training import to_tensor
+from .._training import seeded, to_tensor
 from .._validation.settings import check_size
 from .conditioning import TrainingSet
 from .windows import Reader, Span, Trainer, WindowOutputs, cut_windows, generic_outputs
@@ -39,15 +38,10 @@ class UserModel:
 def user_trainer(data: TrainingSet, classifier: Any, seed: int) -> Trainer:
     n_values = 2 * data.raw[..., 0].size * len(data.starts) * data.grid.length
     check_size(n_values, "The cut windows", "Use a larger stride, or a built-in estimator.")
-    unseeded = {
-        name: seed
-        for name, value in classifier.get_params().items()
-        if name.split("__")[-1] == "random_state" and value is None
-    }
 
     def train(trials: np.ndarray) -> UserModel:
         windows = _windows(data.raw[trials], data.starts, data.grid.length)
-        fitted = clone(classifier).set_params(**unseeded)
+        fitted = seeded(classifier, seed)
         fitted.fit(windows, np.repeat(data.codes[trials], len(data.starts)))
         return UserModel(fitted, data.grid.length)
 

@@ -65,6 +65,8 @@ class Span(NamedTuple):
     raw: np.ndarray
     signal: Tensor
     starts: np.ndarray
+    #: Where in the trial the stretch begins, in samples.
+    origin: int
 
 
 class WindowOutputs(NamedTuple):

@@ -42,7 +42,8 @@ class CNNLSTMVelocityRegressor(Decoder):
     """Decode trajectories from sliding ERSP images with a CNN and two LSTM layers.
 
     By default the network learns what :class:`RidgeVelocityRegressor` leaves over, from that
-    model's out-of-fold outputs, and stays at it unless held-out training trials improve.
+    model's out-of-fold outputs, and half of that is added. It adds nothing unless held-out
+    training trials improve.
 
     Parameters
     ----------
@@ -97,14 +98,14 @@ class CNNLSTMVelocityRegressor(Decoder):
         *,
         context: int = 39,
         linear_path: bool = True,
-        filters: tuple[int, int, int] = (8, 8, 8),
-        lstm_sizes: tuple[int, int] = (50, 32),
+        filters: tuple[int, int, int] = (4, 4, 4),
+        lstm_sizes: tuple[int, int] = (24, 16),
         dropout: float = 0.25,
         use_time: bool = True,
-        max_epochs: int = 30,
-        patience: int = 8,
+        max_epochs: int = 15,
+        patience: int = 6,
         batch_size: int = 16,
-        learning_rate: float = 5e-3,
+        learning_rate: float = 1e-2,
         weight_decay: float = 0.05,
         cv: int = 5,
         device: str = "cpu",
@@ -207,7 +208,7 @@ def _train(
         for batch in shuffled_batches(trials, settings.batch_size, rng):
             inputs = {"images": images[batch], "linear": linear[batch]}
             if not settings.use_time:
-                inputs["shift"] = torch.tensor(rng.integers(n_steps))
+                inputs["shift"] = torch.full((len(batch),), rng.integers(n_steps))
             yield inputs, targets[batch]
 
     shape = NetworkShape(
@@ -233,4 +234,9 @@ def _train(
         device=settings.device,
         progress=progress,
     )
+    if path is not None:
+        # Predict the mean of the two models. The network's errors persist through a trial, where
+        # the path's do not, and at full weight a corrector could no longer average them out.
+        for parameter in network.output.parameters():
+            parameter.data /= 2
     return CNNLSTMModel((*shape,), weights_of(network), path, curves)

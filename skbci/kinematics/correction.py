@@ -33,6 +33,8 @@ class Correction:
     n_agents: int
     sizes: tuple[int, ...]
     weights: Weights
+    #: Which axes are corrected.
+    axes: np.ndarray
 
 
 class LiveCorrection:
@@ -64,14 +66,14 @@ class LiveCorrection:
         previous = base[:, :, 0] if self._previous is None else self._previous
         _, residuals = roll_out(lambda _, seen: self._actor(seen), sensed, base, previous)
         self._previous = base[:, :, -1] + residuals[:, :, -1]
-        return decoded + to_array(residuals.mean(0)) * senses.target_spread
+        return decoded + to_array(residuals.mean(0)) * senses.target_spread * self._correction.axes
 
 
 class Scores(NamedTuple):
-    """Mean per-trial r, and RMSE in standard deviations of each axis."""
+    """For each axis, the mean per-trial r, and the RMSE in its standard deviations."""
 
-    r: float
-    rmse: float
+    r: np.ndarray
+    rmse: np.ndarray
 
 
 class Checkpoint(NamedTuple):
@@ -155,10 +157,10 @@ def train_in_rounds(
             corrected[held_out] += residual[: len(held_out)] * senses.target_spread
         standard = senses.standard(corrected)
         scores = Scores(
-            trajectory_correlation(standard_targets, standard),
-            trajectory_rmse(standard_targets, standard),
+            trajectory_correlation(standard_targets, standard, per_axis=True),
+            trajectory_rmse(standard_targets, standard, per_axis=True),
         )
-        correction = Correction(senses, len(folds), tuple(sizes), weights_of(averaged))
+        correction = Correction(senses, len(folds), tuple(sizes), weights_of(averaged), np.ones(n_axes, bool))
         yield Checkpoint(correction, scores, corrected)
 
         replay.add(_explore(learner, learning, rng, ends=settings.use_time))

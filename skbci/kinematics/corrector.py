@@ -1,6 +1,8 @@
 """Residual correction of decoded trajectories by soft actor-critic."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -28,7 +30,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
     At each step the agent sees the decoded velocity, fading means of it, its own previous
     output and the time. Its reward is minus the distance from the target, with each axis in its
     own standard deviations. One agent is trained without each internal fold and their mean is
-    applied, unless on those folds they fail to lower the error or they lower r.
+    applied, on each axis where those folds show a lower error and no lower r.
 
     Parameters
     ----------
@@ -57,7 +59,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
     patience : int
         Updates without a better held-out score before training stops.
     fallback : bool
-        Leave the trajectories unchanged unless validation prefers the agents.
+        Leave an axis unchanged unless validation prefers the agents on it.
     cv : int
         Internal folds, and so agents.
     device : str
@@ -69,10 +71,12 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
 
     Attributes
     ----------
+    corrected_axes_ : ndarray of shape (n_axes,)
+        Whether each axis is corrected.
     fell_back_ : bool
-        Whether trajectories pass through unchanged.
+        Whether none is, so that trajectories pass through unchanged.
     validation_ : dict
-        Out-of-fold ``r`` and standardised ``rmse`` of the "decoded" and "corrected" trials.
+        Each axis's out-of-fold ``r`` and standardised ``rmse``, "decoded" and "corrected".
     curves_ : dict of ndarray
         Both measures before training and after each round.
     """
@@ -101,7 +105,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         self,
         *,
         action_scale: Any = 1.0,
-        history: int = 4,
+        history: int = 3,
         use_time: bool = True,
         actor_learning_rate: float = 3e-3,
         critic_learning_rate: float = 5e-3,
@@ -215,36 +219,43 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         seed = draw_seed(self.random_state)
         folds = trial_folds(len(decoded), settings.cv, seed, read_groups(subjects, len(decoded)))
         rounds = train_in_rounds(decoded, targets, folds, settings, seed)
-        best, curve = self._train_to_plateau(rounds, settings.max_updates, settings.patience)
+        best, curve = self._train_to_plateau(rounds, settings)
 
         plain = curve[0]
+        self.corrected_axes_ = _helped(best.scores, plain) | (not settings.fallback)
+        self.fell_back_ = not self.corrected_axes_.any()
+        self.correction_ = (
+            None if self.fell_back_ else replace(best.correction, axes=self.corrected_axes_)
+        )
         self.validation_ = {"decoded": plain._asdict(), "corrected": best.scores._asdict()}
-        r, rmse = np.transpose(curve)
+        r, rmse = np.mean(curve, axis=2).T
         self.curves_ = {"valid_r": r, "valid_rmse": rmse}
-        self.fell_back_ = bool(settings.fallback and not _does_no_harm(best.scores, plain))
-        self.correction_ = None if self.fell_back_ else best.correction
         self.n_features_in_ = targets.shape[2]
-        return decoded.copy() if self.fell_back_ else best.corrected
+        return np.where(self.corrected_axes_, best.corrected, decoded)
 
     def _train_to_plateau(
-        self, rounds: Iterator[Checkpoint], max_updates: int, patience: int
+        self, rounds: Iterator[Checkpoint], settings: SimpleNamespace
     ) -> tuple[Checkpoint, list[Scores]]:
         best = next(rounds)
-        curve, best_rank, last_gain = [best.scores], (False, -np.inf), 0
-        n_rounds = -(-max_updates // UPDATES_PER_ROUND)
+        plain = best.scores
+        curve, best_gain, records, last_record = [plain], -np.inf, np.full(2, -np.inf), 0
+        n_rounds = -(-settings.max_updates // UPDATES_PER_ROUND)
         for index in self._progress.count("SAC rounds", n_rounds, stoppable=True):
             checkpoint = next(rounds)
-            curve.append(checkpoint.scores)
-            r, rmse = checkpoint.scores
-            rank = _does_no_harm(checkpoint.scores, curve[0]), r - rmse / (curve[0].rmse + 1e-9)
-            if rank > (best_rank[0], best_rank[1] + _MARGIN / 2):
-                last_gain = index
-            if rank > best_rank:
-                best, best_rank = checkpoint, rank
-            if (index - last_gain) * UPDATES_PER_ROUND >= patience:
+            r, rmse = scores = checkpoint.scores
+            curve.append(scores)
+            gains = r - plain.r + (plain.rmse - rmse) / (plain.rmse + 1e-9)
+            gain = np.mean(gains * _helped(scores, plain) if settings.fallback else gains)
+            if gain > best_gain:
+                best, best_gain = checkpoint, gain
+            latest = np.array([gain, -rmse.mean() / (plain.rmse.mean() + 1e-9)])
+            if (latest > records + _MARGIN).any():
+                records, last_record = np.maximum(records, latest), index
+            elif (index - last_record) * UPDATES_PER_ROUND >= settings.patience:
                 break
         return best, curve
 
 
-def _does_no_harm(corrected: Scores, decoded: Scores) -> bool:
-    return corrected.rmse < (1 - _MARGIN) * decoded.rmse - 1e-6 and corrected.r >= decoded.r
+def _helped(corrected: Scores, decoded: Scores) -> np.ndarray:
+    """The axes on which the error is lower and r is not."""
+    return (corrected.rmse < (1 - _MARGIN) * decoded.rmse - 1e-6) & (corrected.r >= decoded.r)

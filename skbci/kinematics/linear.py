@@ -20,9 +20,9 @@ from .ridge_path import RidgeSolver
 class RidgeVelocityRegressor(Decoder):
     """Decode trajectories by ridge regression on the slow potential and band powers.
 
-    The features are means over 8 bands and 4 spans of the last ``context + 1`` ERSP columns,
+    The features are means over 5 bands and 6 spans of the last ``context + 1`` ERSP columns,
     with the first row kept apart. Its penalty and that of the bands are chosen for each axis by
-    cross-validation. There is no trial clock among them.
+    cross-validation, as is whether to push the weights towards low rank. There is no trial clock among them.
 
     Parameters
     ----------

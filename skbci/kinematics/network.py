@@ -77,8 +77,8 @@ class CNNLSTM(nn.Module):
         self.second = nn.LSTM(first, second, batch_first=True)
         self.output = nn.Linear(second, n_axes)
         # The CNN's many features can memorise trials before the few linear ones are used, so
-        # beside those they start turned down.
-        self.gain = nn.Parameter(torch.tensor(0.1 if linear_path else 1.0))
+        # beside those they are turned down.
+        self.gain = 0.03 if linear_path else 1.0
         if linear_path:
             nn.init.zeros_(self.output.weight)
             nn.init.zeros_(self.output.bias)
@@ -89,9 +89,9 @@ class CNNLSTM(nn.Module):
         inputs = self._inputs(images, linear)
         if shift is None:
             return self._add(self._recur(inputs, None)[0], linear)
-        joined = inputs.flatten(0, 1).roll(int(shift), 0).view(inputs.shape)
+        joined = inputs.flatten(0, 1).roll(int(shift[0]), 0).view(inputs.shape)
         outputs = self._recur(joined, None)[0]
-        return self._add(outputs.flatten(0, 1).roll(-int(shift), 0).view(outputs.shape), linear)
+        return self._add(outputs.flatten(0, 1).roll(-int(shift[0]), 0).view(outputs.shape), linear)
 
     def step(self, images: Tensor, linear: Tensor, state: Any) -> tuple[Tensor, Any]:
         """As ``forward``, carrying on from the LSTMs' ``state``."""

@@ -8,16 +8,18 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from .._training import to_array, to_tensor
 from .._validation.settings import check_size
 from .decoder import DecoderData, Step
 
-_N_BANDS, _N_LAGS = 8, 4
+_N_BANDS, _N_LAGS = 5, 6
 # The first row, the slow potential, and the bands of power each get their own penalty: either
 # may hold all the signal. Penalties are per sample, for features of about unit variance.
 _SLOW_PENALTIES = (0.03, 0.3, 3.0, 100.0)
 _POWER_PENALTIES = (0.03, 0.3, 3.0, 100.0)
+_SHARPENED_PENALTY = 0.02
 # Neighbouring steps say almost the same, so long trials are thinned to about this many.
 _STEPS_USED = 40
 
@@ -89,24 +91,51 @@ class RidgeSolver:
         return gram, moments
 
     def _solve_without(self, folds: frozenset[int]) -> Tensor:
-        """Coefficients ``(n_penalties, n_features + 1, n_axes)``."""
+        """Coefficients ``(n_candidates, n_features + 1, n_axes)``: each penalty's, also sharpened."""
         gram, moments = (torch.zeros_like(total) for total in self._sums[0])
         for fold, (fold_gram, fold_moments) in enumerate(self._sums):
             if fold not in folds:
                 gram += fold_gram
                 moments += fold_moments
         n_rows = gram[-1, -1].clamp(min=1)
-        return torch.stack(
+        plain = torch.stack(
             [
                 torch.cholesky_solve(moments, torch.linalg.cholesky(gram + (n_rows * row).diag()))
                 for row in self._penalties
             ]
         )
+        weights = plain[:, :-1].mT.unflatten(2, (self._bands.shape[1], -1, self._lags.shape[1]))
+        # Least squares sets how much of the slow row, the powers and the intercept to take.
+        basis = plain.new_zeros(*weights.shape[:2], len(gram), 3)
+        n_slow = weights[0, 0, 0].numel()
+        basis[..., :n_slow, 0] = _sharpened(weights[:, :, :1]).flatten(2)
+        basis[..., n_slow:-1, 1] = _sharpened(weights[:, :, 1:]).flatten(2)
+        basis[..., -1, 2] = 1
+        penalty = (n_rows * plain.new_tensor([_SHARPENED_PENALTY] * 2 + [1e-9])).diag()
+        shares = torch.linalg.solve(basis.mT @ gram @ basis + penalty, basis.mT @ moments.T[..., None])
+        return torch.cat([plain, (basis @ shares)[..., 0].mT])
 
     def _error(self, coef: Tensor, fold: int) -> Tensor:
-        """A fold's squared error for each penalty and axis, less a constant."""
+        """A fold's squared error for each candidate and axis, less a constant."""
         gram, moments = self._sums[fold]
         return (coef * (gram @ coef - 2 * moments)).sum(dim=1)
+
+
+def _sharpened(weights: Tensor) -> Tensor:
+    """Push ``(..., n_bands, n_channels, n_lags)`` towards low rank, at unit length.
+
+    A source has one spectrum, one topography and one time course, so true weights have few
+    large singular values along each axis, while estimation noise spreads over all of them.
+    """
+    if not weights.numel():
+        return weights
+    for axis in (-3, -2, -1):
+        moved = weights.movedim(axis, -3)
+        rows = functional.normalize(moved.flatten(-3), dim=-1).view(moved.shape).flatten(-2)
+        values, vectors = torch.linalg.eigh(rows @ rows.mT)
+        rows = vectors * values.clamp(min=0).sqrt()[..., None, :] @ vectors.mT @ rows
+        weights = rows.view(moved.shape).movedim(-3, axis)
+    return functional.normalize(weights.flatten(-3), dim=-1).view(weights.shape)
 
 
 def _features(images: Tensor, bands: Tensor, lags: Tensor, every: int = 1) -> Tensor:

@@ -1,0 +1,48 @@
+"""Run independent fits in parallel, keeping each result so that a study can resume."""
+
+import os
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import joblib
+import numpy as np
+import pandas as pd
+from sklearn.utils.parallel import Parallel, delayed
+from tqdm import tqdm
+
+from .. import __version__
+
+Rows = list[dict[str, Any]]
+Job = tuple[Callable[..., Rows], tuple[Any, ...]]
+Folder = str | os.PathLike[str] | None
+
+
+def run_jobs(
+    jobs: Iterable[Job], n_jobs: int | None, cache: Folder, verbose: bool, total: int
+) -> pd.DataFrame:
+    """Join the jobs' rows. A job is found again by its function, data and parameters."""
+    run = _run if cache is None else joblib.Memory(os.fspath(cache), verbose=0).cache(_run)
+    calls = (delayed(run)(function, arguments, __version__) for function, arguments in jobs)
+    results = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
+    shown = tqdm(results, total=total, desc="fits", disable=not verbose)
+    return pd.DataFrame([row for rows in shown for row in rows])
+
+
+def _run(function: Callable[..., Rows], arguments: tuple[Any, ...], version: str) -> Rows:
+    return function(*arguments)
+
+
+def per_trial(values: Any, n_trials: int, name: str, default: Any) -> np.ndarray:
+    column = np.full(n_trials, default) if values is None else np.asarray(values)
+    if column.shape != (n_trials,) or pd.isna(column).any():
+        raise ValueError(f"{name} must hold one value for each of the {n_trials} trials.")
+    return column
+
+
+def in_order(days: np.ndarray) -> list[Any]:
+    """The distinct days: numbers and dates sorted, and names in order of first appearance.
+
+    Sorting names would put "day10" before "day2".
+    """
+    distinct = pd.unique(days).tolist() if days.dtype.kind != "M" else list(pd.unique(days))
+    return distinct if isinstance(distinct[0], str) else sorted(distinct)

@@ -1,0 +1,173 @@
+"""Search the corrector's parameters with Optuna, on a decoder's out-of-fold outputs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.base import clone
+from tqdm import tqdm
+
+from .._folds import trial_folds
+from .._training import draw_seed, seeded
+from .._validation.settings import count, one_of
+from .._validation.stages import read_decoded
+from .._validation.targets import read_training_targets
+from ..kinematics import ResidualSACCorrector
+from ..kinematics.in_sample import out_of_fold
+
+try:
+    import optuna
+except ImportError as error:
+    raise ImportError("search_corrector needs Optuna. Install it: pip install optuna") from error
+
+Space = Callable[[optuna.Trial, int], dict[str, Any]]
+
+
+def search_corrector(
+    decoded: Any,
+    y: Any,
+    *,
+    corrector: ResidualSACCorrector | None = None,
+    space: str | Space = "compact",
+    n_candidates: int = 200,
+    cv: int = 5,
+    storage: Any = None,
+    study_name: str = "skbci-corrector",
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> tuple[ResidualSACCorrector, optuna.Study]:
+    """Maximise the corrector's cross-validated r, without refitting the decoder.
+
+    Each candidate trains to its plateau on one fold after another, and is pruned once its mean
+    falls below the median of earlier ones. The first candidate is ``corrector`` as it stands.
+
+    Parameters
+    ----------
+    decoded : array of shape (n_trials, n_steps, n_axes)
+        Out-of-fold trajectories, as from a decoder's ``fit_transform`` or ``out_of_fold_``.
+    y : array-like of shape (n_trials, n_steps, n_axes)
+        Their targets. Keep the test trials out of the search.
+    corrector : ResidualSACCorrector, optional
+        Holds the parameters that are not searched.
+    space : {"compact", "paper"} or callable
+        "paper" is its Table 3. A callable ``(trial, n_axes)`` returns parameters.
+    n_candidates : int
+        The search stops once the study holds this many, counting earlier runs and other
+        processes.
+    cv : int
+        Validation folds.
+    storage : str or optuna storage, optional
+        Such as ``"sqlite:///search.db"``. A call with the same storage and name resumes the
+        study, and several processes may share it.
+    study_name : str
+        The study's name in that storage.
+    random_state : int
+        Seeds the folds, the agents and the sampler.
+    verbose : bool
+        Show progress.
+
+    Returns
+    -------
+    best : ResidualSACCorrector
+        The best candidate, fitted on all trials.
+    study : optuna.Study
+        Each trial's parameters are in ``user_attrs["parameters"]``.
+    """
+    decoded = read_decoded(out_of_fold(decoded))
+    targets = read_training_targets(y, len(decoded))
+    read_decoded(decoded[:1], targets.shape[1:])
+    suggest = space if callable(space) else _SPACES[one_of(*_SPACES)("space", space)]
+    seed, n_candidates = draw_seed(random_state), count(1)("n_candidates", n_candidates)
+    base = seeded(ResidualSACCorrector() if corrector is None else corrector, seed)
+    folds = trial_folds(len(decoded), count(2)("cv", cv), seed)
+
+    def objective(trial: optuna.Trial) -> float:
+        # Seeded by trial, so that a resumed study or a second process repeats no candidate.
+        trial.study.sampler = optuna.samplers.TPESampler(seed=(seed + trial.number) % 2**32)
+        parameters = suggest(trial, targets.shape[2]) if trial.number else {}
+        trial.set_user_attr("parameters", parameters)
+        scores = []
+        for fold, (seen, held_out) in enumerate(folds):
+            fitted = clone(base).set_params(**parameters).fit(decoded[seen], targets[seen])
+            scores.append(fitted.score(decoded[held_out], targets[held_out]))
+            trial.report(float(np.mean(scores)), fold)
+            if fold < len(folds) - 1 and trial.should_prune():
+                raise optuna.TrialPruned
+        return float(np.mean(scores))
+
+    verbosity = optuna.logging.get_verbosity()
+    optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
+    try:
+        problem = (decoded, targets, cv, getattr(space, "__name__", space), base.get_params())
+        study = _open_study(storage, study_name, joblib.hash(problem))
+        finished = optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED
+        with tqdm(total=n_candidates, desc="candidates", disable=not verbose) as bar:
+            while (n_done := len(study.get_trials(False, finished))) < n_candidates:
+                bar.update(n_done - bar.n)
+                study.optimize(objective, n_trials=1)
+            bar.update(n_candidates - bar.n)
+    finally:
+        optuna.logging.set_verbosity(verbosity)
+    best = clone(base).set_params(**study.best_trial.user_attrs["parameters"])
+    return best.fit(decoded, y), study
+
+
+def _open_study(storage: Any, name: str, problem: str) -> optuna.Study:
+    study = optuna.create_study(
+        storage=storage,
+        study_name=name,
+        direction="maximize",
+        load_if_exists=True,
+        pruner=_BelowMedian(),
+    )
+    if study.user_attrs.get("problem", problem) != problem:
+        raise ValueError(
+            f"The stored study {name!r} was run on other data or settings, so its scores do not "
+            "compare. Choose another study_name."
+        )
+    study.set_user_attr("problem", problem)
+    return study
+
+
+class _BelowMedian(optuna.pruners.BasePruner):
+    """Compares the running mean fold by fold.
+
+    Optuna's median pruner takes a trial's best value so far, which an easy first fold would set.
+    """
+
+    def prune(self, study: optuna.Study, trial: optuna.trial.FrozenTrial) -> bool:
+        fold = max(trial.intermediate_values)
+        complete = study.get_trials(False, [optuna.trial.TrialState.COMPLETE])
+        others = [other.intermediate_values[fold] for other in complete]
+        return len(others) >= 5 and trial.intermediate_values[fold] < np.median(others)
+
+
+def _compact_space(trial: optuna.Trial, n_axes: int) -> dict[str, Any]:
+    return {
+        "history": trial.suggest_int("history", 0, 6),
+        "action_scale": trial.suggest_float("action_scale", 0.2, 2.0, log=True),
+        "actor_learning_rate": trial.suggest_float("actor_learning_rate", 1e-3, 1e-2, log=True),
+        "hidden_size": trial.suggest_categorical("hidden_size", [16, 32, 48, 64]),
+        "discount": trial.suggest_float("discount", 0.0, 0.9),
+    }
+
+
+def _paper_space(trial: optuna.Trial, n_axes: int) -> dict[str, Any]:
+    return {
+        "actor_learning_rate": trial.suggest_float("actor_learning_rate", 1e-5, 1e-3, log=True),
+        "critic_learning_rate": trial.suggest_float("critic_learning_rate", 1e-5, 1e-3, log=True),
+        "hidden_size": trial.suggest_categorical("hidden_size", [128, 256, 512]),
+        "batch_size": trial.suggest_categorical("batch_size", [64, 128, 256]),
+        "discount": trial.suggest_float("discount", 0.9, 0.999),
+        "target_smoothing": trial.suggest_float("target_smoothing", 0.005, 0.05),
+        "action_scale": [trial.suggest_float(f"action_scale_{k}", 0.1, 1.0) for k in range(n_axes)],
+        "n_actor_layers": trial.suggest_int("n_actor_layers", 2, 4),
+        "n_critic_layers": trial.suggest_int("n_critic_layers", 2, 4),
+        # Its low rates and high discounts reach their plateau slowly.
+        "max_updates": 50_000,
+        "patience": 2_000,
+    }
+
+
+_SPACES = {"compact": _compact_space, "paper": _paper_space}

@@ -1,0 +1,266 @@
+"""The residual-SAC paper's protocols, with controls that show what the EEG contributes."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
+
+from .._folds import trial_folds
+from .._training import draw_seed, seeded
+from .._validation.eeg import is_epochs, read_training_eeg
+from .._validation.settings import count, one_of, several
+from .._validation.targets import read_training_targets
+from ..kinematics import MeanTrajectoryRegressor, ResidualSACCorrector
+from ..metrics import minmax_scale_trials, trajectory_correlation, trajectory_rmse
+from ._jobs import Folder, Job, Rows, in_order, per_trial, run_jobs
+
+_PROTOCOLS = ("FDG", "SAT", "WSR", "FRL")
+_MEAN, _SHUFFLED = "mean trajectory", "shuffled EEG"
+
+
+def evaluate_trajectories(
+    decoder: Any,
+    X: Any,
+    y: Any,
+    *,
+    days: Any,
+    subjects: Any = None,
+    conditions: Any = None,
+    corrector: Any = None,
+    protocols: Sequence[str] = _PROTOCOLS,
+    controls: bool = True,
+    scaling: str | None = None,
+    cv: int = 5,
+    n_jobs: int | None = None,
+    cache: Folder = None,
+    random_state: Any = 0,
+    verbose: bool = False,
+) -> pd.DataFrame:
+    """Score a decoder across recording days, for each subject and condition apart.
+
+    - FDG: the decoder is trained on the first day and frozen.
+    - FRL: that decoder, with a corrector trained on its out-of-fold outputs for that day.
+    - SAT: the decoder is trained on the day before.
+    - WSR: the decoder is cross-validated within the day.
+    - "mean trajectory": the first day's mean, with no EEG.
+    - "shuffled EEG": FRL (or, if not asked for, FDG) retrained with the first day's EEG paired
+      to the wrong trials.
+
+    Parameters
+    ----------
+    decoder : estimator or Pipeline
+        From X to trajectories. If a Pipeline ends in a corrector, that is used for FRL.
+    X : array or Epochs
+        The decoder's input, one item a trial.
+    y : array-like of shape (n_trials, n_steps, n_axes)
+        Target trajectories; NaN is a missing sample.
+    days, subjects, conditions : array-like of shape (n_trials,)
+        Days are ordered by value if numbers or dates, and by first appearance if text.
+    corrector : estimator, optional
+        By default ``ResidualSACCorrector()``.
+    protocols : list of str
+        Which of the four to run.
+    controls : bool
+        Add the two controls.
+    scaling : {None, "minmax"}
+        "minmax" scales each trial of the targets and outputs to [0, 0.3] before scoring, as the
+        paper does.
+    cv : int
+        Folds for WSR.
+    n_jobs : int, optional
+        Parallel fits, through joblib.
+    cache : path-like, optional
+        A folder for finished fits. An interrupted call resumes from it; changed data or
+        parameters are computed afresh.
+    random_state : int
+        Seeds the folds, the shuffle, and every estimator that has no seed of its own.
+    verbose : bool
+        Show progress.
+
+    Returns
+    -------
+    DataFrame
+        One row for each ``subject``, ``condition``, ``protocol``, ``day`` and ``axis``, with ``r``,
+        ``rmse``, ``fell_back`` and ``training_day``. The first day's rows have ``training_day``
+        set; except for WSR, they are scored on the trials that were learned from.
+    """
+    protocols = several(one_of(*_PROTOCOLS))("protocols", protocols)
+    one_of(None, "minmax")("scaling", scaling)
+    cv, seed = count(2)("cv", cv), draw_seed(random_state)
+    if isinstance(decoder, Pipeline) and isinstance(decoder[-1], ResidualSACCorrector):
+        if corrector is not None:
+            raise ValueError("The pipeline already ends in a corrector. Pass only one.")
+        decoder, corrector = decoder[:-1], decoder[-1]
+    parts = [decoder, *decoder.get_params().values()]
+    if any(isinstance(part, FrozenEstimator) for part in parts):
+        raise ValueError(
+            "The protocols train and freeze the decoder themselves, and a FrozenEstimator would "
+            "be scored on trials that it has seen. Pass the estimator inside it."
+        )
+    decoder = seeded(decoder, seed)
+    corrector = seeded(ResidualSACCorrector() if corrector is None else corrector, seed)
+    if is_epochs(X):
+        X = _arrays_for(decoder, X)
+    X = np.asarray(X)
+    y = read_training_targets(y, len(X))
+    days = per_trial(days, len(X), "days", 1)
+    owners = pd.DataFrame(
+        {
+            "subject": per_trial(subjects, len(X), "subjects", 1),
+            "condition": per_trial(conditions, len(X), "conditions", "all"),
+        }
+    )
+
+    # (function, owner, training day, test days, options)
+    plans: list[tuple[Any, ...]] = []
+    for (subject, condition), rows in owners.groupby(["subject", "condition"]).indices.items():
+        by_day = [(day, rows[days[rows] == day]) for day in in_order(days[rows])]
+        if len(by_day) < 2 and set(protocols) != {"WSR"}:
+            raise ValueError(
+                f"Subject {subject} has one day in condition {condition!r}, and FDG, SAT and FRL "
+                "need two. Pass protocols=['WSR'], or give runs as days."
+            )
+        owner = {"subject": subject, "condition": condition}, by_day[0][0]
+        final = corrector if "FRL" in protocols else None
+        if {"FDG", "SAT", "FRL"} & set(protocols):
+            plans.append((_from_first_day, owner, by_day, (decoder, final, protocols)))
+        if "SAT" in protocols:
+            pairs = zip(by_day[1:], by_day[2:], strict=False)
+            plans += [(_from_day_before, owner, list(pair), (decoder,)) for pair in pairs]
+        if "WSR" in protocols:
+            plans += [(_within_day, owner, [day], (decoder, cv, seed)) for day in by_day]
+        if controls and len(by_day) > 1:
+            plans.append((_controls, owner, by_day, (decoder, final, seed)))
+
+    def jobs() -> Iterator[Job]:
+        for function, owner, by_day, options in plans:
+            data = [(day, X[trials], y[trials]) for day, trials in by_day]
+            yield _scored, (function, owner, data, options, scaling)
+
+    return run_jobs(jobs(), n_jobs, cache, verbose, len(plans))
+
+
+def summarize(results: pd.DataFrame) -> pd.DataFrame:
+    """Mean r and RMSE over subjects, by axis and overall, leaving out the training day.
+
+    Parameters
+    ----------
+    results : DataFrame
+        From :func:`evaluate_trajectories`.
+
+    Returns
+    -------
+    DataFrame
+        One row for each condition and protocol.
+    """
+    means = subject_means(results, ["r", "rmse"]).groupby(["condition", "protocol", "axis"], sort=False)
+    return means[["r", "rmse"]].mean().unstack("axis", sort=False)
+
+
+def subject_means(results: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
+    """Each subject's mean over the test days, for each axis and for "overall"."""
+    tested = results[~results["training_day"]]
+    if tested.empty:
+        raise ValueError("The results hold only the training day. Read their WSR rows directly.")
+    keys = ["condition", "protocol", "subject"]
+    by_axis = tested.groupby([*keys, "axis"], sort=False)[metrics].mean().reset_index()
+    overall = by_axis.groupby(keys, sort=False)[metrics].mean().reset_index()
+    return pd.concat([by_axis, overall.assign(axis="overall")], ignore_index=True)
+
+
+Day = tuple[Any, np.ndarray, np.ndarray]
+# (protocol, day, predictions, whether the corrector fell back)
+Outcomes = Iterator[tuple[str, Day, np.ndarray, bool]]
+
+
+def _from_first_day(days: list[Day], decoder: Any, corrector: Any, asked: Sequence[str]) -> Outcomes:
+    for index, (day, decoded, corrected, fell_back) in enumerate(_frozen(days, decoder, corrector)):
+        if "FDG" in asked:
+            yield "FDG", day, decoded, False
+        if "SAT" in asked and index < 2:
+            yield "SAT", day, decoded, False
+        if "FRL" in asked:
+            yield "FRL", day, corrected, fell_back
+
+
+def _from_day_before(days: list[Day], decoder: Any) -> Outcomes:
+    (_, X, y), today = days
+    yield "SAT", today, clone(decoder).fit(X, y).predict(today[1]), False
+
+
+def _within_day(days: list[Day], decoder: Any, cv: int, seed: int) -> Outcomes:
+    yield "WSR", days[0], _cross_predicted(decoder, *days[0][1:], cv, seed), False
+
+
+def _controls(days: list[Day], decoder: Any, corrector: Any, seed: int) -> Outcomes:
+    _, X, y = days[0]
+    mean = MeanTrajectoryRegressor().fit(np.zeros((len(y), 1, 1)), y).mean_
+    for day in days:
+        yield _MEAN, day, np.broadcast_to(mean, day[2].shape), False
+    shuffled = X[np.random.default_rng(seed).permutation(len(X))]
+    for day, _, corrected, fell_back in _frozen(days, decoder, corrector, shuffled):
+        yield _SHUFFLED, day, corrected, fell_back
+
+
+def _frozen(
+    days: list[Day], decoder: Any, corrector: Any, X: np.ndarray | None = None
+) -> Iterator[tuple[Day, np.ndarray, np.ndarray, bool]]:
+    """Train on the first day (with ``X`` for its EEG, if given), and run on every day."""
+    X, y = days[0][1] if X is None else X, days[0][2]
+    fitted = clone(decoder).fit(X, y)
+    if corrector is not None:
+        corrector = clone(corrector).fit(_out_of_fold_outputs(fitted, X, y), y)
+    for day in days:
+        decoded = np.atleast_3d(fitted.predict(day[1]))
+        corrected = decoded if corrector is None else corrector.predict(decoded)
+        yield day, decoded, corrected, getattr(corrector, "fell_back_", False)
+
+
+def _out_of_fold_outputs(fitted: Any, X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """What a fitted decoder kept for its training trials, or else a cross-validation's."""
+    last = fitted[-1] if isinstance(fitted, Pipeline) else fitted
+    if hasattr(last, "out_of_fold_"):
+        return last.out_of_fold_
+    return _cross_predicted(fitted, X, y, 5, 0)
+
+
+def _cross_predicted(decoder: Any, X: np.ndarray, y: np.ndarray, cv: int, seed: int) -> np.ndarray:
+    decoded = np.empty(y.shape)
+    for seen, held_out in trial_folds(len(X), cv, seed):
+        fitted = clone(decoder).fit(X[seen], y[seen])
+        decoded[held_out] = np.atleast_3d(fitted.predict(X[held_out]))
+    return decoded
+
+
+def _scored(
+    function: Any, owner: tuple[Any, Any], days: list[Day], options: Any, scaling: str | None
+) -> Rows:
+    names, first_day = owner
+    rows = []
+    for protocol, (day, _, targets), outputs, fell_back in function(days, *options):
+        if scaling == "minmax":
+            outputs = minmax_scale_trials(np.where(np.isnan(targets), np.nan, outputs))
+            targets = minmax_scale_trials(targets)
+        r = trajectory_correlation(targets, outputs, per_axis=True)
+        rmse = trajectory_rmse(targets, outputs, per_axis=True)
+        axes = "xyz"[: len(r)] if len(r) <= 3 else map(str, range(len(r)))
+        flags = {"fell_back": fell_back, "training_day": bool(day == first_day)}
+        rows += [
+            {**names, "protocol": protocol, "day": day, "axis": axis, "r": a, "rmse": b, **flags}
+            for axis, a, b in zip(axes, r, rmse, strict=True)
+        ]
+    return rows
+
+
+def _arrays_for(decoder: Any, epochs: Any) -> np.ndarray:
+    """The Epochs' data, after giving the decoder the sfreq and tmin that arrays lack."""
+    data, _ = read_training_eeg(epochs)
+    for name, value in decoder.get_params().items():
+        if (key := name.rpartition("__")[2]) in ("sfreq", "tmin"):
+            _, recording = read_training_eeg(epochs[:1], **{key: value})
+            decoder.set_params(**{name: getattr(recording, key)})
+    return data
