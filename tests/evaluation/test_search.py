@@ -1,0 +1,39 @@
+import sys
+
+import optuna
+import pytest
+
+from skbci.evaluation import _search, search_corrector
+
+from .. import cases
+
+DECODED, Y = cases.decoded_reaches(24, n_steps=8)
+
+
+def test_a_stored_study_resumes_prunes_and_refuses_other_data(tmp_path):
+    options = {"corrector": cases.corrector(), "cv": 2, "storage": f"sqlite:///{tmp_path}/study.db"}
+    _, first = search_corrector(DECODED, Y, n_candidates=3, **options)
+    early = [trial.value for trial in first.trials]
+    best, study = search_corrector(DECODED, Y, n_candidates=10, **options)
+    assert [trial.value for trial in study.trials[:3]] == early
+    assert len({str(trial.params) for trial in study.trials}) == 10
+    assert optuna.trial.TrialState.PRUNED in [trial.state for trial in study.trials]
+    assert study.best_value > early[0]
+    assert best.get_params().items() >= study.best_trial.user_attrs["parameters"].items()
+    assert best.score(DECODED, Y) > 0.4
+    with pytest.raises(ValueError, match="other data"):
+        search_corrector(2 * DECODED, Y, **options)
+
+
+def test_the_papers_space_reaches_every_parameter_of_table_3():
+    trial = optuna.create_study().ask()
+    parameters = _search._paper_space(trial, 3)
+    assert len(trial.params) == 11
+    assert cases.corrector().set_params(**parameters)._settings().discount >= 0.9
+
+
+def test_a_missing_optuna_names_its_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "optuna", None)
+    monkeypatch.delitem(sys.modules, _search.__name__)
+    with pytest.raises(ImportError, match="pip install optuna"):
+        __import__(_search.__name__)

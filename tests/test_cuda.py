@@ -1,0 +1,58 @@
+import pickle
+
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from sklearn import clone
+
+from skbci.backbones import BACKBONES
+from skbci.imagery import PUBLISHED_RECIPE
+
+from . import cases
+from .imagery.test_window_classifiers import Power
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+CASES = {name: cases.CASES[name] for name in ("selector", "neural", "ersp", "trajectory")} | {
+    name: cases.Case(cases.selector(cases.network(backbone), window=1.0, **options), cases.imagery, "predict_proba")
+    for name, backbone, options in [
+        *((name, name, {}) for name in BACKBONES),
+        ("own_module", Power(), {}),
+        ("published", "eegnet", {**PUBLISHED_RECIPE, "n_steps": (99, 99), "history_encoder": "lstm"}),
+    ]
+}
+
+
+def on(device, model):
+    return model.set_params(**{name: device for name in model.get_params() if name.endswith("device")})
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", CASES)
+def test_a_model_fitted_on_a_gpu_predicts_alike_on_a_cpu(name, monkeypatch):
+    case = CASES[name]
+    X, y = case.make()
+    torch.cuda.reset_peak_memory_stats()
+    before, state = torch.cuda.memory_allocated(), torch.cuda.get_rng_state()
+    model = on("cuda", clone(case.model)).fit(X, y)
+    assert torch.cuda.max_memory_allocated() > before
+    assert torch.equal(torch.cuda.get_rng_state(), state)
+    expected = case.run(model, X)
+    live, _ = cases.streamed(model, X[0], [70, 3])
+    assert_allclose(live[-1] if case.method == "predict_proba" else live, expected[0], atol=5e-3)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert_allclose(case.run(pickle.loads(pickle.dumps(model)), X), expected, atol=5e-3)
+
+
+@needs_gpu
+@pytest.mark.parametrize("name", CASES)
+def test_a_seed_gives_one_result_on_a_gpu(name):
+    case = CASES[name]
+    X, y = case.make()
+    first, second = (case.run(on("cuda", clone(case.model)).fit(X, y), X) for _ in range(2))
+    assert_allclose(first, second, atol=5e-3)
+
+
+def test_asking_for_a_missing_gpu_names_the_remedy(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(ValueError, match="device='cpu'"):
+        cases.network(device="cuda").fit(*cases.imagery())

@@ -1,0 +1,122 @@
+import pickle
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import joblib
+import numpy as np
+import pytest
+import skops.io
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+from pyriemann.estimation import Covariances
+from pyriemann.tangentspace import TangentSpace
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from torch import nn
+
+import skbci
+
+from . import cases
+from .cases import CASES
+
+STORED = Path(__file__).parent / "stored"
+
+
+class OwnNetwork(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Conv1d(4, 3, 5), nn.BatchNorm1d(3), nn.Dropout(0.1))
+        self.memory = nn.GRU(3, 2, batch_first=True)
+
+    def forward(self, x):
+        return self.memory(self.layers(x)[..., ::20].mT)[0][:, -1]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_round_trip_names_no_private_module(name, tmp_path):
+    case, path = CASES[name], tmp_path / "model.skbci"
+    X, y = case.make(seed=1)
+    skbci.save(cases.fitted(name), path)
+    loaded = skbci.load(path)
+    assert_array_equal(case.run(loaded, X), case.run(cases.fitted(name), X))
+    assert repr(loaded) == repr(cases.fitted(name))
+    assert b"skbci." not in zipfile.ZipFile(path).read("schema.json")
+    assert list(tmp_path.iterdir()) == [path]
+    assert np.isfinite(case.run(loaded.fit(X, y), X)).all()
+
+
+@pytest.mark.parametrize("name", ["imagery", "trajectory"])
+def test_format_1_files_still_open(name):
+    expected = np.load(STORED / f"{name}-format-1.npz")
+    model = skbci.load(STORED / f"{name}-format-1.skbci")
+    output = (model.predict_proba if name == "imagery" else model.predict)(expected["X"])
+    assert_allclose(output, expected["output"], atol=1e-3)
+
+
+def test_frozen_steps_and_odd_parameters_are_stored(tmp_path):
+    X, y = cases.reaching()
+    front = make_pipeline(cases.ersp(freqs=range(5, 10)), cases.cnn_lstm(random_state=np.random.RandomState(0)))
+    model = make_pipeline(FrozenEstimator(front.fit(X, y)), "passthrough", cases.corrector()).fit(X, y)
+    skbci.save(model, tmp_path / "m")
+    assert_array_equal(skbci.load(tmp_path / "m").predict(X), model.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "trusted"),
+    [
+        (cases.network(OwnNetwork()), [OwnNetwork]),
+        (make_pipeline(Covariances(), TangentSpace(), LogisticRegression()), [Covariances, "pyriemann.tangentspace.TangentSpace"]),
+    ],
+)
+def test_a_users_own_model_loads_only_when_trusted(estimator, trusted, tmp_path):
+    X, y = cases.imagery()
+    model = cases.sliding(estimator).fit(X, y)
+    skbci.save(model, tmp_path / "m")
+    with pytest.raises(ValueError, match=f"(?s){trusted[0].__name__}.*trusted="):
+        skbci.load(tmp_path / "m")
+    assert_array_equal(skbci.load(tmp_path / "m", trusted).predict_proba(X), model.predict_proba(X))
+
+
+def test_truncated_foreign_and_newer_files_get_a_clear_error(tmp_path):
+    path = tmp_path / "m"
+    whole = (STORED / "imagery-format-1.skbci").read_bytes()
+    foreign = [whole[:-100], b"", pickle.dumps({}), skops.io.dumps(LogisticRegression())]
+    for content in foreign:
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not a model written by skbci.save"):
+            skbci.load(path)
+    torch.save({}, path)
+    with pytest.raises(ValueError, match="not a model written by skbci.save"):
+        skbci.load(path)
+    skops.io.dump({"skbci_format": 99}, path)
+    with pytest.raises(ValueError, match="format 99.*Upgrade skbci"):
+        skbci.load(path)
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
+    path = tmp_path / "m"
+    path.write_bytes(b"old")
+
+    def fail(content, file):
+        file.write(b"half")
+        raise OSError("disk full")
+
+    monkeypatch.setattr(skops.io, "dump", fail)
+    with pytest.raises(OSError, match="disk full"):
+        skbci.save(cases.fitted("bandpass"), path)
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (b"old", [path])
+
+
+def test_pickle_and_joblib_round_trip_in_a_new_process(tmp_path):
+    bundle = [(cases.fitted(n), c.method, c.make()[0], c.run(cases.fitted(n), c.make()[0])) for n, c in CASES.items()]
+    joblib.dump(bundle, tmp_path / "a")
+    (tmp_path / "b").write_bytes(pickle.dumps(bundle))
+    script = """
+import joblib, pickle, numpy
+for model, method, X, expected in joblib.load("a", mmap_mode="r") + pickle.load(open("b", "rb")):
+    numpy.testing.assert_allclose(getattr(model, method)(X), expected, atol=1e-4)
+"""
+    assert subprocess.run([sys.executable, "-c", script], cwd=tmp_path).returncode == 0
