@@ -125,7 +125,9 @@ def planted_reaching(subject, seed):
 
     ahead = tmin + np.arange(n_times) / sfreq + 0.15
     steps = reaches.step * np.arange(y.shape[1])
-    across = np.array([np.interp(ahead, steps, trial[:, 0]) for trial in y]) / np.abs(y[..., 0]).max()
+    across = (
+        np.array([np.interp(ahead, steps, trial[:, 0]) for trial in y]) / np.abs(y[..., 0]).max()
+    )
     places = mne.channels.make_standard_montage("colin27_1005").get_positions()["ch_pos"]
     rhythms = np.zeros_like(X)
     for name, sign in ("C3", 1), ("C4", -1):

@@ -27,7 +27,8 @@ def trial_folds(
     fewest = n_trials if codes is None else np.bincount(codes).min()
     if fewest < 2:
         raise ValueError(
-            "There is only 1 sample to learn from" + ("" if codes is None else " in a class")
+            "There is only 1 sample to learn from"
+            + ("" if codes is None else " in a class")
             + ", which cannot be split into folds. Pass more trials; 10 or more are advised."
         )
     kind = KFold if codes is None else StratifiedKFold

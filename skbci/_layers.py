@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 _ONE_BLOCK = 96
+_SMALL_ATTENTION = 48
 
 
 class Dropout(nn.Module):
@@ -32,6 +33,10 @@ def causal_filter(x: Tensor, kernels: Tensor, advance: int = 0) -> Tensor:
     """
     n_filters, n_taps = kernels.shape
     _, n_signals, n_times = x.shape
+    if x.shape[:2] == (n_filters, 1) and not torch.is_grad_enabled() and not x.is_cuda:
+        # For one signal a filter, building the matrix would cost more than using it.
+        padded = functional.pad(x[:, 0], (n_taps - 1 - advance, advance))
+        return functional.conv1d(padded, kernels.flip(1)[:, None], groups=n_filters)[:, None]
     if n_times <= _ONE_BLOCK:
         return x @ _toeplitz(kernels, n_times, n_times, advance)
     size = max(n_taps - 1, 16)
@@ -42,6 +47,20 @@ def causal_filter(x: Tensor, kernels: Tensor, advance: int = 0) -> Tensor:
     own, carried = _toeplitz(kernels, size, 2 * size, 0).split(size, dim=2)
     filtered = torch.baddbmm(blocks @ own, shifted.expand_as(blocks), carried)
     return filtered.view(n_filters, n_signals, -1)[..., advance : advance + n_times]
+
+
+def attend(projected: Tensor, n_heads: int) -> Tensor:
+    """Multi-head attention; the last axis of ``(n, n_tokens, 3 * width)`` is query, key, value."""
+    parts = projected.unflatten(-1, (3, n_heads, -1))
+    _, n_tokens, _, _, head_size = parts.shape
+    if n_tokens * head_size > _SMALL_ATTENTION:
+        attended = functional.scaled_dot_product_attention(*parts.permute(2, 0, 3, 1, 4))
+        return attended.transpose(1, 2).flatten(2)
+    # torch's kernel loops over sequences, which is slow for many tiny ones. Here they come last.
+    query, key, value = parts.permute(2, 3, 4, 1, 0).contiguous()
+    scores = (query[:, :, :, None] * key[:, :, None]).sum(1) * head_size**-0.5
+    attended = (scores.softmax(2)[:, None] * value[:, :, None]).sum(3)
+    return attended.flatten(0, 1).permute(2, 1, 0)
 
 
 def _toeplitz(kernels: Tensor, n_in: int, n_out: int, advance: int) -> Tensor:

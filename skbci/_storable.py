@@ -83,7 +83,9 @@ def flatten(value: Any) -> Any:
         return {_KIND: "frozen", "estimator": flatten(value.estimator)}
     if isinstance(value, nn.Module):
         return {_KIND: "module", "name": _public_name(kind), "state": _state(value)}
-    if isinstance(value, BaseEstimator) and any(type(x) in _NAMES for x in value.get_params().values()):
+    if isinstance(value, BaseEstimator) and any(
+        type(x) in _NAMES for x in value.get_params().values()
+    ):
         raise TypeError(
             f"A {kind.__name__} around skbci estimators cannot be stored for later releases. "
             "Save the estimator or Pipeline inside it, such as a search's best_estimator_."

@@ -53,7 +53,9 @@ def device_rule(name: str, value: Any) -> torch.device:
 def prediction_device(value: Any) -> torch.device:
     """The device asked for, or the CPU where a model has moved to a machine with no GPU."""
     device = torch.device(value)
-    return torch.device("cpu") if device.type == "cuda" and not torch.cuda.is_available() else device
+    return (
+        torch.device("cpu") if device.type == "cuda" and not torch.cuda.is_available() else device
+    )
 
 
 def to_tensor(values: np.ndarray, device: torch.device) -> Tensor:

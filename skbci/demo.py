@@ -25,7 +25,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     for name, figure in figures.items():
         figure.suptitle("Simulated data", fontsize="small")
         figure.savefig(options.figures / f"{name}.png", dpi=120)
-    print(f"Done in {time.perf_counter() - start:.0f} s. Figures are in {options.figures.resolve()}")
+    print(
+        f"Done in {time.perf_counter() - start:.0f} s. Figures are in {options.figures.resolve()}"
+    )
 
 
 def _imagery(n_trials: int) -> dict[str, Any]:

@@ -127,7 +127,9 @@ _METRICS = {"r": trajectory_correlation, "rmse": trajectory_rmse}
 def _axis_score(
     y_true: Any, y_pred: Any, *, metric: str, axis: int | None, sample_weight: Any = None
 ) -> float:
-    scores = _METRICS[metric](y_true, y_pred, per_axis=axis is not None, sample_weight=sample_weight)
+    scores = _METRICS[metric](
+        y_true, y_pred, per_axis=axis is not None, sample_weight=sample_weight
+    )
     return float(scores if axis is None else scores[axis])
 
 

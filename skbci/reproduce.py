@@ -43,12 +43,16 @@ def main(argv: Sequence[str] | None = None) -> None:
             results = summary = _costs(data, options)
         else:
             results = _accuracies(table, data, options, folder / "cache")
-            keys = [key for key in ("parameter", "value", "protocol", "estimator") if key in results]
+            keys = [
+                key for key in ("parameter", "value", "protocol", "estimator") if key in results
+            ]
             by_seed = results.drop(columns="subject").groupby([*keys, "seed"], sort=False).mean()
             grouped = by_seed.groupby(keys, sort=False)
             summary = grouped.mean().assign(accuracy_sd=grouped["accuracy"].std())
         results.to_csv(folder / f"{table}.csv", index=table == "cost")
-        print(f"\n{options.dataset}: {table} ({folder / table}.csv)\n{summary.round(3).to_string()}")
+        print(
+            f"\n{options.dataset}: {table} ({folder / table}.csv)\n{summary.round(3).to_string()}"
+        )
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -95,7 +99,9 @@ def _load(name: str, subjects: list[int] | None) -> Bunch:
         epochs, y, meta = paradigm.get_data(dataset, [subject], return_epochs=True)
         if epochs.info["sfreq"] > _HIGHEST_SFREQ:
             epochs.resample(_HIGHEST_SFREQ)
-        parts.append((epochs.get_data(units="uV").astype(np.float32), y, meta.subject, meta.session))
+        parts.append(
+            (epochs.get_data(units="uV").astype(np.float32), y, meta.subject, meta.session)
+        )
     X, y, subject, day = map(np.concatenate, zip(*parts, strict=True))
     return Bunch(X=X, y=y, subject=subject, day=day, sfreq=epochs.info["sfreq"])
 

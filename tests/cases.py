@@ -20,12 +20,14 @@ def imagery(n_trials=24, n_times=201, n_classes=2, strength=1.5, seed=0, n_chann
     X = rng.standard_normal((n_trials, n_channels, n_times))
     y = np.arange(n_trials) % n_classes
     phases = rng.uniform(0, 2 * np.pi, (n_trials, 1))
-    X[np.arange(n_trials), y] += strength * np.sin(2 * np.pi * 10 * np.arange(n_times) / SFREQ + phases)
+    X[np.arange(n_trials), y] += strength * np.sin(
+        2 * np.pi * 10 * np.arange(n_times) / SFREQ + phases
+    )
     return 1e-5 * X, y
 
 
 def reaching(n_trials=24, n_times=151, strength=1.5, seed=0):
-    """Volts from TMIN, and two axes at 25 Hz whose velocity is the first two channels' potential."""
+    """Volts from TMIN, and two axes at 25 Hz whose velocities are two channels' potentials."""
     rng = np.random.default_rng(seed)
     times = TMIN + np.arange(n_times) / SFREQ
     speed = np.sin(np.pi * np.clip(times + 0.08, 0, 1)) ** 2
@@ -109,7 +111,9 @@ CASES = {
     ),
     "ersp": Case(ersp(), reaching, "transform"),
     "ridge": Case(ridge, reaching, "predict"),
-    "mean": Case(make_pipeline(ersp(), skbci.MeanTrajectoryRegressor(context=CONTEXT)), reaching, "predict"),
+    "mean": Case(
+        make_pipeline(ersp(), skbci.MeanTrajectoryRegressor(context=CONTEXT)), reaching, "predict"
+    ),
     "trajectory": Case(make_pipeline(ersp(), cnn_lstm(), corrector()), reaching, "predict"),
 }
 

@@ -24,7 +24,11 @@ def images():
 
 ESTIMATORS = {
     "TSEWindowSelector": (cases.selector(), cases.imagery, "predict_proba"),
-    "SlidingWindowClassifier": (cases.sliding(cases.network(random_state=None)), cases.imagery, "predict_proba"),
+    "SlidingWindowClassifier": (
+        cases.sliding(cases.network(random_state=None)),
+        cases.imagery,
+        "predict_proba",
+    ),
     "NeuralClassifier": (cases.network(), cases.imagery, "predict_proba"),
     "CausalBandpass": (skbci.CausalBandpass(sfreq=100), cases.imagery, "transform"),
     "DomainAligner": (skbci.DomainAligner(), cases.imagery, "transform"),
@@ -37,7 +41,9 @@ ESTIMATORS = {
 
 
 def test_every_public_estimator_is_covered():
-    assert set(ESTIMATORS) == {name for name in skbci.__all__ if hasattr(getattr(skbci, name), "fit")}
+    assert set(ESTIMATORS) == {
+        name for name in skbci.__all__ if hasattr(getattr(skbci, name), "fit")
+    }
 
 
 @pytest.mark.parametrize("name", ESTIMATORS)
@@ -50,7 +56,12 @@ def test_clone_pickle_seed_refit_and_single_trial(name, capsys):
 
     def global_state():
         numpy_state = np.random.get_state()[1].tobytes()  # noqa: NPY002
-        return torch.get_rng_state().tolist(), numpy_state, random.getstate(), torch.get_num_threads()
+        return (
+            torch.get_rng_state().tolist(),
+            numpy_state,
+            random.getstate(),
+            torch.get_num_threads(),
+        )
 
     before = global_state()
     first = clone(estimator).fit(X, y)
@@ -68,7 +79,9 @@ def test_clone_pickle_seed_refit_and_single_trial(name, capsys):
     assert_allclose(getattr(first, method)(X[::-1]), expected[::-1], atol=tolerance)
 
 
-@pytest.mark.parametrize("name", ["NeuralClassifier", "CNNLSTMVelocityRegressor", "ResidualSACCorrector"])
+@pytest.mark.parametrize(
+    "name", ["NeuralClassifier", "CNNLSTMVelocityRegressor", "ResidualSACCorrector"]
+)
 def test_a_seed_gives_one_result_under_threads_and_another_seed_another(name):
     estimator, make, method = ESTIMATORS[name]
     X, y = make()

@@ -13,17 +13,27 @@ from .imagery.test_window_classifiers import Power
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 CASES = {name: cases.CASES[name] for name in ("selector", "neural", "ersp", "trajectory")} | {
-    name: cases.Case(cases.selector(cases.network(backbone), window=1.0, **options), cases.imagery, "predict_proba")
+    name: cases.Case(
+        cases.selector(cases.network(backbone), window=1.0, **options),
+        cases.imagery,
+        "predict_proba",
+    )
     for name, backbone, options in [
         *((name, name, {}) for name in BACKBONES),
         ("own_module", Power(), {}),
-        ("published", "eegnet", {**PUBLISHED_RECIPE, "n_steps": (99, 99), "history_encoder": "lstm"}),
+        (
+            "published",
+            "eegnet",
+            {**PUBLISHED_RECIPE, "n_steps": (99, 99), "history_encoder": "lstm"},
+        ),
     ]
 }
 
 
 def on(device, model):
-    return model.set_params(**{name: device for name in model.get_params() if name.endswith("device")})
+    return model.set_params(
+        **{name: device for name in model.get_params() if name.endswith("device")}
+    )
 
 
 @needs_gpu

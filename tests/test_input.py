@@ -139,7 +139,9 @@ def test_rows_that_a_band_pass_has_emptied_are_harmless():
     [
         lambda y: np.array(["left", "right"])[y],
         lambda y: (769 + y).tolist(),
-        lambda y: pd.Series(np.array(["a", "b"])[y], index=np.arange(len(y))[::-1], dtype="category"),
+        lambda y: pd.Series(
+            np.array(["a", "b"])[y], index=np.arange(len(y))[::-1], dtype="category"
+        ),
     ],
     ids=["text", "event_codes", "series"],
 )
@@ -231,7 +233,7 @@ def test_sfreq_is_never_guessed_or_contradicted(name):
     with pytest.raises(ValueError, match="sfreq=100, which contradicts the given sfreq=250"):
         model.set_params(sfreq=250).fit(as_epochs(X, case.tmin), y)
     with pytest.raises(ValueError, match="sfreq=50, which contradicts the fitted"):
-        case.run(model.set_params(sfreq=100).fit(X, y), as_epochs(X, case.tmin).resample(50))
+        case.run(cases.fitted(name), as_epochs(X, case.tmin).resample(50))
 
 
 @pytest.mark.parametrize(

@@ -58,8 +58,12 @@ def test_format_1_files_still_open(name):
 
 def test_frozen_steps_and_odd_parameters_are_stored(tmp_path):
     X, y = cases.reaching()
-    front = make_pipeline(cases.ersp(freqs=range(5, 10)), cases.cnn_lstm(random_state=np.random.RandomState(0)))
-    model = make_pipeline(FrozenEstimator(front.fit(X, y)), "passthrough", cases.corrector()).fit(X, y)
+    front = make_pipeline(
+        cases.ersp(freqs=range(5, 10)), cases.cnn_lstm(random_state=np.random.RandomState(0))
+    )
+    model = make_pipeline(FrozenEstimator(front.fit(X, y)), "passthrough", cases.corrector()).fit(
+        X, y
+    )
     skbci.save(model, tmp_path / "m")
     assert_array_equal(skbci.load(tmp_path / "m").predict(X), model.predict(X))
 
@@ -68,7 +72,10 @@ def test_frozen_steps_and_odd_parameters_are_stored(tmp_path):
     ("estimator", "trusted"),
     [
         (cases.network(OwnNetwork()), [OwnNetwork]),
-        (make_pipeline(Covariances(), TangentSpace(), LogisticRegression()), [Covariances, "pyriemann.tangentspace.TangentSpace"]),
+        (
+            make_pipeline(Covariances(), TangentSpace(), LogisticRegression()),
+            [Covariances, "pyriemann.tangentspace.TangentSpace"],
+        ),
     ],
 )
 def test_a_users_own_model_loads_only_when_trusted(estimator, trusted, tmp_path):
@@ -111,7 +118,10 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
 
 
 def test_pickle_and_joblib_round_trip_in_a_new_process(tmp_path):
-    bundle = [(cases.fitted(n), c.method, c.make()[0], c.run(cases.fitted(n), c.make()[0])) for n, c in CASES.items()]
+    bundle = [
+        (cases.fitted(n), c.method, c.make()[0], c.run(cases.fitted(n), c.make()[0]))
+        for n, c in CASES.items()
+    ]
     joblib.dump(bundle, tmp_path / "a")
     (tmp_path / "b").write_bytes(pickle.dumps(bundle))
     script = """

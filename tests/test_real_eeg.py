@@ -23,11 +23,19 @@ def test_the_default_selector_decodes_subject_7(recordings, tmp_path):
     assert results["score"].item() >= 0.9
 
 
-@pytest.mark.parametrize(("kind", "return_epochs"), [(WithinSessionEvaluation, True), (CrossSubjectEvaluation, False), (CrossSubjectEvaluation, True)])
+@pytest.mark.parametrize(
+    ("kind", "return_epochs"),
+    [
+        (WithinSessionEvaluation, True),
+        (CrossSubjectEvaluation, False),
+        (CrossSubjectEvaluation, True),
+    ],
+)
 def test_moabb_with_a_grid_and_two_jobs(kind, return_epochs, recordings, tmp_path):
+    folds = {"n_splits": 2, "random_state": 42} if kind is WithinSessionEvaluation else {}
     evaluation = kind(
         paradigm=LeftRightImagery(channels=MOTOR), datasets=[recordings.physionet_dataset([2, 7])],
-        hdf5_path=tmp_path, random_state=42, return_epochs=return_epochs, n_jobs=2, n_splits=2,
+        hdf5_path=tmp_path, return_epochs=return_epochs, n_jobs=2, **folds,
     )  # fmt: skip
     selector = skbci.TSEWindowSelector(sfreq=160, n_steps=100, cv=2, random_state=0)
     results = evaluation.process({"tse": selector}, param_grid={"tse": {"window": [0.8, 1.0]}})
@@ -48,7 +56,9 @@ def test_reaches_go_through_cross_validation_and_grid_search(recordings):
     folds = list(GroupKFold(2).split(data.X, groups=data.run))
     scores = cross_val_score(trajectory_pipeline(data), data.X, data.y, cv=folds)
     grid = {"residualsaccorrector__action_scale": [0.1, 1.0]}
-    search = GridSearchCV(trajectory_pipeline(data), grid, cv=folds, refit=False).fit(data.X, data.y)
+    search = GridSearchCV(trajectory_pipeline(data), grid, cv=folds, refit=False).fit(
+        data.X, data.y
+    )
     assert scores.mean() > 0.15
     assert search.cv_results_["mean_test_score"][1] == pytest.approx(scores.mean())
 

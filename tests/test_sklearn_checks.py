@@ -149,7 +149,21 @@ EXEMPT = {
     "check_n_features_in_after_fitting": WORDING,
     "check_estimators_empty_data_messages": WORDING,
 }
-ONLY = {}
+EXEMPT["check_methods_subset_invariance"] = (
+    "it asks for 1e-7, and single precision rounds differently with the number of trials; "
+    "test_contract checks single trials to 1e-4"
+)
+FLAT = {"check_supervised_y_2d": "a 2-D target is one axis of a trajectory, not a mistake"}
+NO_EEG = {"check_regressors_train": "it is not meant to find a target among features"}
+AXES = "the adapter reduces any number of features to one decoded axis"
+ONLY = {
+    CNNLSTM: FLAT,
+    Ridge: FLAT,
+    Mean: FLAT | NO_EEG,
+    Corrector: FLAT
+    | NO_EEG
+    | dict.fromkeys(["check_n_features_in", "check_transformer_general"], AXES),
+}
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -157,6 +171,8 @@ ONLY = {}
 def test_passes_scikit_learns_checks(estimator):
     exempt = EXEMPT | ONLY.get(type(estimator), {})
     results = check_estimator(estimator, expected_failed_checks=exempt, on_fail=None)
-    failed = {r["check_name"]: repr(r["exception"])[:300] for r in results if r["status"] == "failed"}
+    failed = {
+        r["check_name"]: repr(r["exception"])[:300] for r in results if r["status"] == "failed"
+    }
     assert not failed
     assert len({r["check_name"] for r in results if r["status"] == "passed"}) >= 30

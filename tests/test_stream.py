@@ -62,7 +62,9 @@ def test_probabilities_stop_at_the_decision_and_reset_starts_afresh(options):
     X, y = cases.imagery()
     model = cases.selector(**options).fit(X, y)
     decision, stream = model.decide(X[:4]), skbci.Stream(model)
-    for trial, time, proba, actions in zip(X, decision.time, decision.proba, decision.actions, strict=False):
+    for trial, time, proba, actions in zip(
+        X, decision.time, decision.proba, decision.actions, strict=False
+    ):
         stream.reset()
         rows, n_samples = [], 0
         while stream.decision is None:
@@ -79,7 +81,12 @@ def test_a_bad_chunk_raises_and_changes_nothing(name):
     model, trial = cases.fitted(name), CASES[name].make()[0][0]
     stream = skbci.Stream(model)
     outputs = [stream.push(trial[:, :10])]
-    bad = [(np.full((4, 3), np.nan), "NaN"), (trial[:3], "3 channels"), (trial[0], "must be"), (1e6 * trial, "unit")]
+    bad = [
+        (np.full((4, 3), np.nan), "NaN"),
+        (trial[:3], "3 channels"),
+        (trial[0], "must be"),
+        (1e6 * trial, "unit"),
+    ]
     for chunk, message in bad:
         with pytest.raises(ValueError, match=message):
             stream.push(chunk)
@@ -115,8 +122,16 @@ def test_a_corrector_streams_alone_and_frozen_steps_are_unwrapped():
 @pytest.mark.parametrize(
     ("model", "make", "message"),
     [
-        (make_pipeline(cases.selector(), cases.sliding()), cases.imagery, "'tsewindowselector'.*whole trial"),
-        (make_pipeline(FunctionTransformer(), cases.sliding()), cases.imagery, "'functiontransformer'"),
+        (
+            make_pipeline(cases.selector(), cases.sliding()),
+            cases.imagery,
+            "'tsewindowselector'.*whole trial",
+        ),
+        (
+            make_pipeline(FunctionTransformer(), cases.sliding()),
+            cases.imagery,
+            "'functiontransformer'",
+        ),
         (cases.ersp(causal=False), cases.reaching, "ERSPTransformer.*causal=True"),
     ],
 )

@@ -9,7 +9,12 @@ _ARTEFACT_RATIO = 5.0
 
 def channel_spreads(data: np.ndarray) -> np.ndarray:
     """Standard deviation over time, ``(n_trials, n_channels)``."""
-    return np.concatenate([data[block].std(axis=-1, dtype=float) for block in trial_blocks(data)])
+    parts = []
+    for block in trial_blocks(data, growth=8):
+        centred = data[block].astype(float)
+        centred -= centred.mean(axis=-1, keepdims=True)
+        parts.append(np.sqrt(np.vecdot(centred, centred) / data.shape[-1]))
+    return np.concatenate(parts)
 
 
 def typical_spread(spreads: np.ndarray) -> float:

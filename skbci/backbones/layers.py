@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .._layers import causal_filter
+from .._layers import attend, causal_filter
 
 
 def samples(seconds: float, sfreq: float) -> int:
@@ -26,6 +26,8 @@ def uniform_weight(*shape: int) -> nn.Parameter:
 
 def mix_channels(weight: Tensor, x: Tensor) -> Tensor:
     """Apply ``(n_filters, n_channels)`` to trials ``(n_trials, n_channels, n_times)``."""
+    if len(x) == 1:
+        return (weight @ x[0])[:, None]
     return torch.bmm(weight.expand(len(x), -1, -1), x).transpose(0, 1)
 
 
@@ -80,6 +82,9 @@ class WindowPool(nn.Module):
 
     def forward(self, x: Tensor, starts: np.ndarray) -> Tensor:
         """``(n_filters, n_trials, n_times)`` to ``(n_filters, n_trials * n_windows, count)``."""
+        if len(starts) == 1 and self.size == self.step:
+            window = x.narrow(-1, int(starts[0]), self.count * self.size)
+            return window.unflatten(-1, (self.count, self.size)).mean(-1)
         begins = (starts[:, None] + self.step * np.arange(self.count)).ravel()
         first = int(begins.min())
         grain = int(np.gcd.reduce(begins - first, initial=self.size))
@@ -114,9 +119,7 @@ class SelfAttention(nn.Module):
         self.merge = nn.Linear(n_heads * head_size, width)
 
     def forward(self, x: Tensor) -> Tensor:
-        parts = self.project(x).unflatten(-1, (3, self.n_heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = functional.scaled_dot_product_attention(*parts)
-        return self.merge(attended.transpose(1, 2).flatten(2))
+        return self.merge(attend(self.project(x), self.n_heads))
 
 
 class TokenConv(nn.Module):

@@ -101,7 +101,9 @@ def as_moabb_dataset(
         names = recording.ch_names or ch_names
         info = mne.create_info(data.shape[1] if names is None else list(names), rate, "eeg")
         volts = 1.0 if is_epochs(X) else _VOLTS_PER[one_of(*_VOLTS_PER)("unit", unit)]
-        people, dates = _owners(subjects, days, [len(x) for x in items] if is_epochs(X) else [1] * len(data))
+        people, dates = _owners(
+            subjects, days, [len(x) for x in items] if is_epochs(X) else [1] * len(data)
+        )
         owners = sorted(set(zip(people, dates, strict=True)))
         masks = [(people == person) & (dates == day) for person, day in owners]
         raws = [_joined(volts * data[mask], np.array(labels)[codes[mask]], info) for mask in masks]

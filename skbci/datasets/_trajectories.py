@@ -102,7 +102,10 @@ def blend_assistance(decoded: Any, target: Any, assistance: Any) -> np.ndarray:
     ndarray
         ``(1 - assistance) * decoded + assistance * target``, in ``decoded``'s shape.
     """
-    ours, wanted = read_trajectories(decoded, name="decoded"), read_trajectories(target, name="target")
+    ours, wanted = (
+        read_trajectories(decoded, name="decoded"),
+        read_trajectories(target, name="target"),
+    )
     share = np.asarray(assistance, dtype=float).reshape(-1, 1, 1)
     if ours.shape != wanted.shape:
         raise ValueError(f"decoded is {ours.shape} but target is {wanted.shape}; they must match.")

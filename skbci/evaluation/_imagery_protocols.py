@@ -96,7 +96,9 @@ def _fit_and_score(
     X_test: np.ndarray,
     y_test: np.ndarray,
 ) -> Rows:
-    estimator.fit(X, y, **({"subjects": subjects} if has_fit_parameter(estimator, "subjects") else {}))
+    estimator.fit(
+        X, y, **({"subjects": subjects} if has_fit_parameter(estimator, "subjects") else {})
+    )
     if not hasattr(estimator, "decide"):
         return [{**names, "accuracy": estimator.score(X_test, y_test)}]
     report = decision_report(estimator.decide(X_test), y_test)

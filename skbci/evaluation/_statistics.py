@@ -58,7 +58,9 @@ class Comparison:
             table.to_string(),
         ]
         if not np.isnan(self.omnibus_statistic):
-            lines.append(f"{omnibus} = {self.omnibus_statistic:.4f}, p {_p_value(self.omnibus_p, '= ')}")
+            lines.append(
+                f"{omnibus} = {self.omnibus_statistic:.4f}, p {_p_value(self.omnibus_p, '= ')}"
+            )
         return "\n".join(lines)
 
 
@@ -116,7 +118,9 @@ def compare(
         )
     differences = scores[others].rsub(scores[reference], axis=0)
     pairs = pd.DataFrame({name: _diagnostics(column) for name, column in differences.items()}).T
-    parametric = bool(((pairs["shapiro_p"] > alpha) & (pairs["skewness"].abs() <= _MAX_SKEWNESS)).all())
+    parametric = bool(
+        ((pairs["shapiro_p"] > alpha) & (pairs["skewness"].abs() <= _MAX_SKEWNESS)).all()
+    )
     tests = [(_paired_t if parametric else _wilcoxon)(differences[name]) for name in others]
     pairs[["statistic", "p", "effect_size"]] = tests
     pairs["p"] = multipletests(pairs["p"], method="holm")[1]

@@ -1,5 +1,6 @@
 """The residual-SAC paper's protocols, with controls that show what the EEG contributes."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -129,7 +130,7 @@ def evaluate_trajectories(
         if {"FDG", "SAT", "FRL"} & set(protocols):
             plans.append((_from_first_day, owner, by_day, (decoder, final, protocols)))
         if "SAT" in protocols:
-            pairs = zip(by_day[1:], by_day[2:], strict=False)
+            pairs = itertools.pairwise(by_day[1:])
             plans += [(_from_day_before, owner, list(pair), (decoder,)) for pair in pairs]
         if "WSR" in protocols:
             plans += [(_within_day, owner, [day], (decoder, cv, seed)) for day in by_day]
@@ -157,7 +158,9 @@ def summarize(results: pd.DataFrame) -> pd.DataFrame:
     DataFrame
         One row for each condition and protocol.
     """
-    means = subject_means(results, ["r", "rmse"]).groupby(["condition", "protocol", "axis"], sort=False)
+    means = subject_means(results, ["r", "rmse"]).groupby(
+        ["condition", "protocol", "axis"], sort=False
+    )
     return means[["r", "rmse"]].mean().unstack("axis", sort=False)
 
 
@@ -177,7 +180,9 @@ Day = tuple[Any, np.ndarray, np.ndarray]
 Outcomes = Iterator[tuple[str, Day, np.ndarray, bool]]
 
 
-def _from_first_day(days: list[Day], decoder: Any, corrector: Any, asked: Sequence[str]) -> Outcomes:
+def _from_first_day(
+    days: list[Day], decoder: Any, corrector: Any, asked: Sequence[str]
+) -> Outcomes:
     for index, (day, decoded, corrected, fell_back) in enumerate(_frozen(days, decoder, corrector)):
         if "FDG" in asked:
             yield "FDG", day, decoded, False

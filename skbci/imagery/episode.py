@@ -58,7 +58,12 @@ class Walk:
         for index, window in enumerate(proba.unbind(-2)):
             phase, kept = self._phase, self._kept + window
             own_state = torch.stack(
-                [margin(kept), support(window, kept.argmax(-1)), phase == WAITING, phase == HOLDING],
+                [
+                    margin(kept),
+                    support(window, kept.argmax(-1)),
+                    phase == WAITING,
+                    phase == HOLDING,
+                ],
                 dim=-1,
             )
             legal = self._legal[phase]

@@ -141,13 +141,18 @@ def network_trainer(
         def batches() -> Iterator[tuple[Tensor, Tensor]]:
             for batch in shuffled_batches(trials, settings.batch_size, rng):
                 x = data.signal(batch)
-                yield _recombined(x, data.codes[batch], rng) if settings.augment else x, codes[batch]
+                yield (
+                    _recombined(x, data.codes[batch], rng) if settings.augment else x,
+                    codes[batch],
+                )
 
         def draw_starts() -> np.ndarray:
             return np.sort(rng.choice(data.starts, n_windows, replace=False))
 
         n_batches = math.ceil(len(trials) / settings.batch_size)
-        max_epochs = settings.max_epochs or int(np.clip(recipe.n_updates / n_batches, *_EPOCH_RANGE))
+        max_epochs = settings.max_epochs or int(
+            np.clip(recipe.n_updates / n_batches, *_EPOCH_RANGE)
+        )
         class_weights = to_tensor(1 / np.bincount(data.codes[trials]), data.device)
         network = new_module(untrained.build, seed, data.device)
         with nullcontext() if named else borrowed_generator(seed, data.device):

@@ -65,7 +65,9 @@ class Observer:
             stake = to_array(margin(outputs.proba)).ravel().astype(float) ** 2 + 1e-9
             spread = standard.std(axis=0) + 1e-6
             # Windows of a trial overlap, so the penalty is counted in trials.
-            ridge = Ridge(alpha=10.0 * n_windows).fit(standard / spread, right, stake / stake.mean())
+            ridge = Ridge(alpha=10.0 * n_windows).fit(
+                standard / spread, right, stake / stake.mean()
+            )
             coef = ridge.coef_ / spread
             reliability = coef[:, None] / ((standard @ coef).std() + 1e-9)
         return cls(state, n_windows, mean, scale, reliability)

@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .._layers import attend
 from .episode import KEPT_MARGIN, N_OWN, SUPPORT
 from .phases import Action
 
 _HIDDEN = 64
+_N_HEADS = 4
 _N_ACTIONS = 4
 
 
@@ -20,22 +22,29 @@ class HistoryEncoder(nn.Module):
         super().__init__()
         self.history = history
         self.embed = nn.Linear(n_inputs, width)
-        self.layer: nn.Module
+        self.layer: nn.LSTM | nn.TransformerEncoderLayer
         if kind == "lstm":
             self.layer = nn.LSTM(width, width, batch_first=True)
         else:
             self.layer = nn.TransformerEncoderLayer(
-                width, 4, 2 * width, dropout=0.0, batch_first=True
+                width, _N_HEADS, 2 * width, dropout=0.0, batch_first=True
             )
 
     def forward(self, padded: Tensor) -> Tensor:
         """``(n, history + n_windows, n_inputs)`` to ``(n, n_windows, width)``."""
-        tokens = self.embed(padded[:, :-1]).unfold(1, self.history, 1).mT.flatten(0, 1)
-        if isinstance(self.layer, nn.LSTM):
-            summary = self.layer(tokens)[0][:, -1]
-        else:
-            summary = self.layer(tokens).mean(1)
-        return summary.unflatten(0, (len(padded), -1))
+
+        def recent(values: Tensor) -> Tensor:
+            return values.unfold(1, self.history, 1).mT.flatten(0, 1)
+
+        layer, embedded = self.layer, self.embed(padded[:, :-1])
+        if isinstance(layer, nn.LSTM):
+            return layer(recent(embedded))[0][:, -1].unflatten(0, (len(padded), -1))
+        # The layer's own steps, but each window is projected once for all histories that hold it.
+        attention = layer.self_attn
+        projected = functional.linear(embedded, attention.in_proj_weight, attention.in_proj_bias)
+        x = layer.norm1(recent(embedded) + attention.out_proj(attend(recent(projected), _N_HEADS)))
+        x = layer.norm2(x + layer.linear2(layer.linear1(x).relu()))
+        return x.mean(1).unflatten(0, (len(padded), -1))
 
 
 class PolicyShape(NamedTuple):

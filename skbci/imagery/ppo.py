@@ -43,7 +43,9 @@ def train_policy(
         policy.projection.requires_grad_(stage > 0)
         n_rollouts = -(-n_steps // (n_episodes * n_windows))
         for _ in progress.count("PPO rollouts", n_rollouts, stoppable=True):
-            trials = torch.randint(n_trials, (n_episodes,), generator=generator, device=proba.device)
+            trials = torch.randint(
+                n_trials, (n_episodes,), generator=generator, device=proba.device
+            )
             seen = observations[trials]
             with torch.no_grad():
                 encoded = policy.encode(seen)
@@ -55,7 +57,9 @@ def train_policy(
                 live = steps.actions != Action.UNREAD
                 advantages = _advantages(rewards / reward_unit, values * live, discount)
                 targets = advantages + values
-                advantages = (advantages - advantages[live].mean()) / (advantages[live].std() + 1e-6)
+                advantages = (advantages - advantages[live].mean()) / (
+                    advantages[live].std() + 1e-6
+                )
                 taken = steps.actions.clamp(min=0)[..., None]
                 old_log_proba = logits.log_softmax(-1).gather(-1, taken)[..., 0]
             returns.append(rewards.sum(1).mean().item())

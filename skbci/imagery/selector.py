@@ -108,8 +108,9 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
         The labels.
     fell_back_ : bool
         Whether all windows are used instead of the agent.
-    validation_ : dict
-        Out-of-fold ``accuracy`` and mean ``time`` of the "agent" and of "all_windows".
+    validation_ : dict or None
+        Out-of-fold ``accuracy`` and mean ``time`` of the "agent" and of "all_windows". ``fit``
+        skips the validation if there is no fallback.
     curves_ : dict of ndarray
         The network's loss by epoch, and the agent's return by rollout.
     """
@@ -148,7 +149,7 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
         history_encoder: str = "transformer",
         history_size: int = 16,
         init: str = "rule",
-        n_steps: int | tuple[int, ...] = 20_000,
+        n_steps: int | tuple[int, ...] = 10_000,
         learning_rate: float | tuple[float, ...] = 1e-3,
         fallback: bool = True,
         cv: int = 4,
@@ -195,7 +196,7 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
         self
             The fitted selector.
         """
-        self._fit(X, y, subjects)
+        self._fit(X, y, subjects, validate=False)
         return self
 
     @fitting
@@ -212,7 +213,7 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
         ndarray of shape (n_trials, n_channels, n_times)
             As :meth:`transform`, but out of fold.
         """
-        return self._weighted(*self._fit(X, y, subjects))
+        return self._weighted(*self._fit(X, y, subjects, validate=True))
 
     def decide(self, X: Any) -> Decision:
         """Read each trial window by window until the agent decides.
@@ -272,8 +273,8 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
         raw = self._read(X)
         return self._weighted(raw, self._act(raw)[1])
 
-    def _fit(self, X: Any, y: Any, subjects: Any) -> tuple[np.ndarray, Tensor]:
-        """Fit, and return the trials with their out-of-fold actions."""
+    def _fit(self, X: Any, y: Any, subjects: Any, validate: bool) -> tuple[np.ndarray, Tensor]:
+        """Fit; return the trials and, if the agent was validated, their out-of-fold actions."""
         settings = self._settings()
         if len(settings.n_steps) != len(settings.learning_rate):
             raise ValueError("n_steps and learning_rate need one value each for every stage.")
@@ -294,6 +295,7 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
         outputs = WindowOutputs.join(parts, dim=0).take(order)
         self._fit_stage(data, train)
         codes = torch.from_numpy(data.codes).to(data.device)
+        folds = folds if validate or settings.fallback else []
         return raw, self._fit_agent(outputs, codes, folds, settings, seed)
 
     def _fit_agent(
@@ -304,9 +306,10 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
         settings: SimpleNamespace,
         seed: int,
     ) -> Tensor:
+        """Validate the agent on ``folds``, if there are any, then train it on all trials."""
         all_windows = keep_all(outputs.proba)
         actions = all_windows.clone()
-        for index in self._progress.count("agent folds", len(folds)):
+        for index in self._progress.count("agent folds", len(folds)) if folds else ():
             seen, held_out = folds[index]
             agent = train_agent(outputs.take(seen), codes[seen], settings, seed, self._progress)
             actions[held_out] = agent.act(outputs.take(held_out))
@@ -317,18 +320,16 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_out
             return {"accuracy": float(to_array(right).mean()), "time": float(time.mean())}
 
         ours, plain = judge(actions, settings.weights), judge(all_windows, EQUAL_WEIGHTS)
-        self.validation_ = {"agent": ours, "all_windows": plain}
+        self.validation_ = {"agent": ours, "all_windows": plain} if folds else None
         gain = ours["accuracy"] - plain["accuracy"]
         gain += settings.time_cost * (plain["time"] - ours["time"])
         # A lead of a trial or two is luck, which matters where there are few.
         self.fell_back_ = bool(settings.fallback and gain <= 2 / len(codes))
-        self.agent_ = None
-        if self.fell_back_:
-            self.curves_ = {**self.curves_, "agent_return": agent.returns}
-            return all_windows
-        self.agent_ = train_agent(outputs, codes, settings, seed, self._progress)
-        self.curves_ = {**self.curves_, "agent_return": self.agent_.returns}
-        return actions
+        if not self.fell_back_:
+            agent = train_agent(outputs, codes, settings, seed, self._progress)
+        self.agent_ = None if self.fell_back_ else agent
+        self.curves_ = {**self.curves_, "agent_return": agent.returns}
+        return all_windows if self.fell_back_ else actions
 
     def _agent(self) -> WindowAgent | None:
         return self.agent_

@@ -43,9 +43,10 @@ class SlidingWindowClassifier(WindowClassifier):
     ----------
     estimator : str, torch.nn.Module or classifier
         The window classifier. "auto" is a filter-bank tangent-space model, joined by the
-        "logpower" network given 100 trials and ten for each channel. "riemann" is a tangent-space model of the input's
-        own band. Otherwise a backbone's name, a module, a :class:`NeuralClassifier`, or any
-        classifier with ``predict_proba`` that takes ``(n_windows, n_channels, n_times)``.
+        "logpower" network given 100 trials and ten for each channel. "riemann" is a tangent-space
+        model of the input's own band. Otherwise a backbone's name, a module, a
+        :class:`NeuralClassifier`, or any classifier with ``predict_proba`` that takes
+        ``(n_windows, n_channels, n_times)``.
     sfreq : float, optional
         Sampling rate in Hz. Required unless X is Epochs.
     window, stride : float

@@ -59,7 +59,9 @@ def fit_readout(
     temperature, shift = 1.0, np.zeros((n_stages, targets.shape[1]))
     if np.bincount(codes).min() > 1:
         scores = np.empty((len(sample), *shift.shape))
-        for seen, held_out in trial_folds(len(sample), _CALIBRATION_FOLDS, seed, None, codes[sample]):
+        for seen, held_out in trial_folds(
+            len(sample), _CALIBRATION_FOLDS, seed, None, codes[sample]
+        ):
             weights = weights_from(solve(seen))
             scores[held_out] = np.einsum("nsbf,ksbf->nsk", sampled[held_out], weights)
         temperature, shift = _calibration(scores, codes[sample])
@@ -80,7 +82,9 @@ def fit_readout(
 def _stratified_sample(codes: np.ndarray) -> np.ndarray:
     every = -(-len(codes) // _EXACT_TRIALS)
     classes = (np.flatnonzero(codes == code) for code in np.unique(codes))
-    return np.sort(np.concatenate([own[:: every if len(own) > 4 * every else 1] for own in classes]))
+    return np.sort(
+        np.concatenate([own[:: every if len(own) > 4 * every else 1] for own in classes])
+    )
 
 
 def _mixed(mixing: np.ndarray, by_stage: np.ndarray) -> np.ndarray:

@@ -15,6 +15,7 @@ from .._training import Weights, new_module, restore_module, to_array, to_tensor
 from ..metrics import trajectory_correlation, trajectory_rmse
 from .environment import Senses, Watcher, join_trials, reward, roll_out
 from .sac import Actor, ReplayBuffer, SoftActorCritic, StackedMLP, Transitions
+from .warm_start import fit_linear, with_linear
 
 UPDATES_PER_ROUND = 50
 _STEPS_PER_ROLLOUT = 6000
@@ -33,6 +34,7 @@ class Correction:
     n_agents: int
     sizes: tuple[int, ...]
     weights: Weights
+    linear: np.ndarray
     #: Which axes are corrected.
     axes: np.ndarray
 
@@ -48,6 +50,7 @@ class LiveCorrection:
                 correction.weights,
                 device,
             )
+            self._linear = to_tensor(correction.linear, device)
         self.reset()
 
     def reset(self) -> None:
@@ -63,6 +66,7 @@ class LiveCorrection:
             to_tensor(values, self._device).expand(self._correction.n_agents, -1, -1, -1)
             for values in (self._watcher.push(decoded), senses.standard(decoded))
         )
+        sensed = with_linear(sensed, base, self._linear, senses.n_steps is not None)
         previous = base[:, :, 0] if self._previous is None else self._previous
         _, residuals = roll_out(lambda _, seen: self._actor(seen), sensed, base, previous)
         self._previous = base[:, :, -1] + residuals[:, :, -1]
@@ -74,6 +78,13 @@ class Scores(NamedTuple):
 
     r: np.ndarray
     rmse: np.ndarray
+
+    @classmethod
+    def of(cls, senses: Senses, targets: np.ndarray, trajectories: np.ndarray) -> "Scores":
+        pair = senses.standard(targets), senses.standard(trajectories)
+        return cls(
+            trajectory_correlation(*pair, per_axis=True), trajectory_rmse(*pair, per_axis=True)
+        )
 
 
 class Checkpoint(NamedTuple):
@@ -98,7 +109,7 @@ def train_in_rounds(
     settings: SimpleNamespace,
     seed: int,
 ) -> Iterator[Checkpoint]:
-    """Yield the untrained agents, and then the agents after each round of updates."""
+    """Yield the agents as they start, and then after each round of updates."""
     device, rng = settings.device, np.random.default_rng(seed)
     n_steps, n_axes = targets.shape[1:]
     senses = Senses.learn(decoded, targets, settings.history, settings.use_time)
@@ -111,7 +122,8 @@ def train_in_rounds(
         base, wanted = (values.reshape(-1, n_axes)[index] for values in (decoded, targets))
         fields = Watcher(senses).push(base), senses.standard(base), senses.standard(wanted)
         sensed, base_, wanted_ = (
-            to_tensor(field[:, -n_steps:], device).unflatten(0, (len(steps), -1)) for field in fields
+            to_tensor(field[:, -n_steps:], device).unflatten(0, (len(steps), -1))
+            for field in fields
         )
         return _Episodes(sensed, base_, wanted_ - base_)
 
@@ -129,9 +141,18 @@ def train_in_rounds(
             ]
         )
         checking = episodes(
-            [np.hstack([whole(rng.permutation(held_out)), whole(held_out)]) for _, held_out in folds]
+            [
+                np.hstack([whole(rng.permutation(held_out)), whole(held_out)])
+                for _, held_out in folds
+            ]
         )
 
+    linear = fit_linear(learning.sensed, learning.needed, settings.use_time)
+    linear *= settings.init == "linear"
+    learning, checking = (
+        part._replace(sensed=with_linear(part.sensed, part.decoded, linear, settings.use_time))
+        for part in (learning, checking)
+    )
     n_inputs = learning.sensed.shape[-1] + n_axes
     sizes = [n_inputs, *[settings.hidden_size] * settings.n_actor_layers, n_axes]
     critic_sizes = [n_inputs + 2 * n_axes, *[settings.hidden_size] * settings.n_critic_layers, 1]
@@ -146,22 +167,30 @@ def train_in_rounds(
     generator = torch.Generator(device).manual_seed(seed)
     learner = SoftActorCritic(actor, critics, settings, generator)
     replay = ReplayBuffer(_REPLAY_CAPACITY)
-    pairs = [(slow, fast.detach()) for slow, fast in zip(averaged.parameters(), actor.parameters(), strict=True)]
+    pairs = [
+        (slow, fast.detach())
+        for slow, fast in zip(averaged.parameters(), actor.parameters(), strict=True)
+    ]
 
     while True:
         _, residuals = roll_out(
-            lambda _, seen: averaged(seen), checking.sensed, checking.decoded, checking.decoded[:, :, 0]
+            lambda _, seen: averaged(seen),
+            checking.sensed,
+            checking.decoded,
+            checking.decoded[:, :, 0],
         )
         corrected = decoded.copy()
         for (_, held_out), residual in zip(folds, to_array(residuals), strict=True):
             corrected[held_out] += residual[: len(held_out)] * senses.target_spread
-        standard = senses.standard(corrected)
-        scores = Scores(
-            trajectory_correlation(standard_targets, standard, per_axis=True),
-            trajectory_rmse(standard_targets, standard, per_axis=True),
+        correction = Correction(
+            senses,
+            len(folds),
+            tuple(sizes),
+            weights_of(averaged),
+            to_array(linear),
+            np.ones(n_axes, bool),
         )
-        correction = Correction(senses, len(folds), tuple(sizes), weights_of(averaged), np.ones(n_axes, bool))
-        yield Checkpoint(correction, scores, corrected)
+        yield Checkpoint(correction, Scores.of(senses, targets, corrected), corrected)
 
         replay.add(_explore(learner, learning, rng, ends=settings.use_time))
         for _ in range(UPDATES_PER_ROUND):

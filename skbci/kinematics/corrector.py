@@ -13,7 +13,7 @@ from .._base import fitting
 from .._folds import trial_folds
 from .._training import device_rule, draw_seed, prediction_device
 from .._validation.eeg import trial_blocks
-from .._validation.settings import Rule, count, flag, number, positive, several
+from .._validation.settings import Rule, count, flag, number, one_of, positive, several
 from .._validation.stages import read_decoded
 from .._validation.targets import read_groups
 from .base import TrajectoryRegressor
@@ -30,7 +30,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
     At each step the agent sees the decoded velocity, fading means of it, its own previous
     output and the time. Its reward is minus the distance from the target, with each axis in its
     own standard deviations. One agent is trained without each internal fold and their mean is
-    applied, on each axis where those folds show a lower error and no lower r.
+    applied, on the axes where those folds show a lower error with no fall in the mean r.
 
     Parameters
     ----------
@@ -42,6 +42,9 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
     use_time : bool
         False removes the clock and trains on trials joined at random offsets, for streams with
         no trial marks.
+    init : {"linear", "zero"}
+        Start the policy from a ridge regression on the same observation, or, as the paper does,
+        from no correction.
     actor_learning_rate, critic_learning_rate : float
         Adam's rates.
     hidden_size : int
@@ -75,6 +78,8 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         Whether each axis is corrected.
     fell_back_ : bool
         Whether none is, so that trajectories pass through unchanged.
+    n_updates_ : int
+        SAC updates behind the checkpoint that was kept; 0 if none improved on the start.
     validation_ : dict
         Each axis's out-of-fold ``r`` and standardised ``rmse``, "decoded" and "corrected".
     curves_ : dict of ndarray
@@ -86,6 +91,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         "action_scale": several(positive),
         "history": count(0, 64),
         "use_time": flag,
+        "init": one_of("linear", "zero"),
         "actor_learning_rate": positive,
         "critic_learning_rate": positive,
         "hidden_size": count(1, 4096),
@@ -107,6 +113,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         action_scale: Any = 1.0,
         history: int = 3,
         use_time: bool = True,
+        init: str = "linear",
         actor_learning_rate: float = 3e-3,
         critic_learning_rate: float = 5e-3,
         hidden_size: int = 48,
@@ -126,6 +133,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         self.action_scale = action_scale
         self.history = history
         self.use_time = use_time
+        self.init = init
         self.actor_learning_rate = actor_learning_rate
         self.critic_learning_rate = critic_learning_rate
         self.hidden_size = hidden_size
@@ -219,9 +227,10 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         seed = draw_seed(self.random_state)
         folds = trial_folds(len(decoded), settings.cv, seed, read_groups(subjects, len(decoded)))
         rounds = train_in_rounds(decoded, targets, folds, settings, seed)
-        best, curve = self._train_to_plateau(rounds, settings)
+        start = next(rounds)
+        plain = Scores.of(start.correction.senses, targets, decoded)
+        best, curve = self._train_to_plateau(start, rounds, plain, settings)
 
-        plain = curve[0]
         self.corrected_axes_ = _helped(best.scores, plain) | (not settings.fallback)
         self.fell_back_ = not self.corrected_axes_.any()
         self.correction_ = (
@@ -234,28 +243,42 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_outp
         return np.where(self.corrected_axes_, best.corrected, decoded)
 
     def _train_to_plateau(
-        self, rounds: Iterator[Checkpoint], settings: SimpleNamespace
+        self,
+        start: Checkpoint,
+        rounds: Iterator[Checkpoint],
+        plain: Scores,
+        settings: SimpleNamespace,
     ) -> tuple[Checkpoint, list[Scores]]:
-        best = next(rounds)
-        plain = best.scores
-        curve, best_gain, records, last_record = [plain], -np.inf, np.full(2, -np.inf), 0
+        def merits(scores: Scores) -> np.ndarray:
+            """The gain that picks the checkpoint, and the error, which shows progress sooner."""
+            gains = scores.r - plain.r + (plain.rmse - scores.rmse) / (plain.rmse + 1e-9)
+            counted = gains * _helped(scores, plain) if settings.fallback else gains
+            return np.array([counted.mean(), -scores.rmse.mean() / (plain.rmse.mean() + 1e-9)])
+
+        best, curve, records, last_record = start, [start.scores], merits(start.scores), 0
+        self.n_updates_ = 0
         n_rounds = -(-settings.max_updates // UPDATES_PER_ROUND)
         for index in self._progress.count("SAC rounds", n_rounds, stoppable=True):
-            checkpoint = next(rounds)
-            r, rmse = scores = checkpoint.scores
-            curve.append(scores)
-            gains = r - plain.r + (plain.rmse - rmse) / (plain.rmse + 1e-9)
-            gain = np.mean(gains * _helped(scores, plain) if settings.fallback else gains)
-            if gain > best_gain:
-                best, best_gain = checkpoint, gain
-            latest = np.array([gain, -rmse.mean() / (plain.rmse.mean() + 1e-9)])
+            checkpoint, n_updates = next(rounds), (index + 1) * UPDATES_PER_ROUND
+            curve.append(checkpoint.scores)
+            latest = merits(checkpoint.scores)
+            if latest[0] > merits(best.scores)[0]:
+                best, self.n_updates_ = checkpoint, n_updates
             if (latest > records + _MARGIN).any():
-                records, last_record = np.maximum(records, latest), index
-            elif (index - last_record) * UPDATES_PER_ROUND >= settings.patience:
+                records, last_record = np.maximum(records, latest), n_updates
+            elif n_updates - last_record >= settings.patience:
                 break
         return best, curve
 
 
 def _helped(corrected: Scores, decoded: Scores) -> np.ndarray:
-    """The axes on which the error is lower and r is not."""
-    return (corrected.rmse < (1 - _MARGIN) * decoded.rmse - 1e-6) & (corrected.r >= decoded.r)
+    """The axes to correct: those whose error falls, less any that would bring the mean r down.
+
+    r is judged over the axes together, because on one alone it is too noisy.
+    """
+    axes = corrected.rmse < (1 - _MARGIN) * decoded.rmse - 1e-6
+    change = corrected.r - decoded.r
+    for axis in np.argsort(change):
+        if change[axes].sum() < 0:
+            axes[axis] = False
+    return axes

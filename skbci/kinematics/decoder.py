@@ -138,7 +138,10 @@ class Decoder(TransformerMixin, TrajectoryRegressor, auto_wrap_output_keys=None)
         ersp = read_ersp(X, settings.context)
         targets = self._read_targets(y, len(ersp))
         read_ersp(ersp[:1], settings.context, n_steps=targets.shape[1])
-        seed, device = draw_seed(self.random_state), getattr(settings, "device", torch.device("cpu"))
+        seed, device = (
+            draw_seed(self.random_state),
+            getattr(settings, "device", torch.device("cpu")),
+        )
         splits = trial_folds(len(ersp), settings.cv, seed, read_groups(subjects, len(ersp)))
         folds = [held_out for _, held_out in splits]
         self.scaling_ = Scaling.learn(ersp, targets, settings.context)
@@ -235,7 +238,11 @@ def _standardised(
 
 
 def _decode(
-    scaling: Scaling, model: DecoderModel, ersp: np.ndarray, trials: np.ndarray, device: torch.device
+    scaling: Scaling,
+    model: DecoderModel,
+    ersp: np.ndarray,
+    trials: np.ndarray,
+    device: torch.device,
 ) -> np.ndarray:
     scanner = StepScanner(scaling, model, device)
     parts = []

@@ -13,7 +13,9 @@ from torch import Tensor
 
 from .base import axis_statistics, standardise
 
-_CLIP = 6.0
+CLIP = 6.0
+# The clock spreads wider than the other senses, because whole trajectories are drawn along it.
+CLOCK_RANGE = 8.0
 
 
 @dataclass(frozen=True)
@@ -64,18 +66,19 @@ class Watcher:
         """``(n_trials, n_steps, n_axes)`` to ``(n_trials, n_steps, n_senses)``."""
         senses = self._senses
         n_trials, n_steps, n_axes = decoded.shape
-        now = standardise(decoded, senses.decoded_mean, senses.decoded_spread).clip(-_CLIP, _CLIP)
+        now = standardise(decoded, senses.decoded_mean, senses.decoded_spread).clip(-CLIP, CLIP)
         if self._memory is None:
             self._memory = np.zeros((len(senses.retention), n_trials, 1, n_axes))
         parts = [now]
         spreads = senses.memory_spread.reshape(-1, n_axes)
         for keep, spread, state in zip(senses.retention, spreads, self._memory, strict=True):
             faded, state[...] = signal.lfilter([1 - keep], [1, -keep], now, axis=1, zi=state)
-            parts.append((faded / spread).clip(-_CLIP, _CLIP))
+            parts.append((faded / spread).clip(-CLIP, CLIP))
         if senses.n_steps is not None:
             time = np.minimum((self._n_seen + np.arange(n_steps)) / max(1, senses.n_steps - 1), 1)
-            # Spread wider than the other inputs: the mean trajectory is drawn along this one.
-            parts.append(np.broadcast_to(8 * time[:, None] - 4, (n_trials, n_steps, 1)))
+            parts.append(
+                np.broadcast_to(CLOCK_RANGE * (time[:, None] - 0.5), (n_trials, n_steps, 1))
+            )
         self._n_seen += n_steps
         return np.concatenate(parts, axis=-1)
 
@@ -90,7 +93,7 @@ def roll_out(
     """
     observations, residuals = [], []
     for step, (sensed, base) in enumerate(zip(senses.unbind(2), decoded.unbind(2), strict=True)):
-        observations.append(torch.cat([sensed, previous.clamp(-_CLIP, _CLIP)], dim=-1))
+        observations.append(torch.cat([sensed, previous.clamp(-CLIP, CLIP)], dim=-1))
         residuals.append(act(step, observations[-1]))
         previous = base + residuals[-1]
     return torch.stack(observations, dim=2), torch.stack(residuals, dim=2)

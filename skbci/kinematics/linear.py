@@ -22,7 +22,8 @@ class RidgeVelocityRegressor(Decoder):
 
     The features are means over 5 bands and 6 spans of the last ``context + 1`` ERSP columns,
     with the first row kept apart. Its penalty and that of the bands are chosen for each axis by
-    cross-validation, as is whether to push the weights towards low rank. There is no trial clock among them.
+    cross-validation, as is whether to push the weights towards low rank. It has no
+    trial clock.
 
     Parameters
     ----------

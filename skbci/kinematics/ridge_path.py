@@ -91,7 +91,7 @@ class RidgeSolver:
         return gram, moments
 
     def _solve_without(self, folds: frozenset[int]) -> Tensor:
-        """Coefficients ``(n_candidates, n_features + 1, n_axes)``: each penalty's, also sharpened."""
+        """``(n_candidates, n_features + 1, n_axes)``: each penalty's weights, also sharpened."""
         gram, moments = (torch.zeros_like(total) for total in self._sums[0])
         for fold, (fold_gram, fold_moments) in enumerate(self._sums):
             if fold not in folds:
@@ -112,7 +112,9 @@ class RidgeSolver:
         basis[..., n_slow:-1, 1] = _sharpened(weights[:, :, 1:]).flatten(2)
         basis[..., -1, 2] = 1
         penalty = (n_rows * plain.new_tensor([_SHARPENED_PENALTY] * 2 + [1e-9])).diag()
-        shares = torch.linalg.solve(basis.mT @ gram @ basis + penalty, basis.mT @ moments.T[..., None])
+        shares = torch.linalg.solve(
+            basis.mT @ gram @ basis + penalty, basis.mT @ moments.T[..., None]
+        )
         return torch.cat([plain, (basis @ shares)[..., 0].mT])
 
     def _error(self, coef: Tensor, fold: int) -> Tensor:

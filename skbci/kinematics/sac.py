@@ -44,10 +44,11 @@ class StackedMLP(nn.Module):
 
 
 class Actor(nn.Module):
-    """``action = scale * tanh(u)`` with Gaussian ``u``; it starts out adding nothing.
+    """``action = scale * tanh(u)`` with Gaussian ``u``.
 
-    The network works in ``unit``, the decoder's typical error, so a generous scale does not
-    make exploration wild.
+    An observation ends in a linear residual and the previous corrected velocity. The mean of
+    ``u`` starts at that residual, and the network adds to it. The network works in ``unit``,
+    the decoder's typical error, so a generous scale does not make exploration wild.
     """
 
     scale: Tensor
@@ -68,7 +69,10 @@ class Actor(nn.Module):
         """Mean and standard deviation of ``u``."""
         mean, log_std = self.network(observation).chunk(2, dim=-1)
         ratio = self.unit / self.scale
-        return ratio * mean, ratio * log_std.clamp(*_LOG_STD_RANGE).exp()
+        linear = observation[..., -2 * len(ratio) : -len(ratio)]
+        return (linear / self.scale).addcmul(ratio, mean), ratio * log_std.clamp(
+            *_LOG_STD_RANGE
+        ).exp()
 
     def forward(self, observation: Tensor, noise: Tensor | None = None) -> Tensor:
         """The action for standard normal ``noise``, or without it the most central one."""
@@ -138,7 +142,9 @@ class SoftActorCritic:
         n_agents = len(actor.network.layers[0][0])
         self.log_temperature = actor.unit.new_full((n_agents, 1, 1), math.log(_INITIAL_TEMPERATURE))
         self.log_temperature.requires_grad_()
-        self._target_entropy = (_EXPLORATION * actor.unit * (2 * math.pi * math.e) ** 0.5).log().sum()
+        self._target_entropy = (
+            (_EXPLORATION * actor.unit * (2 * math.pi * math.e) ** 0.5).log().sum()
+        )
         self._discount, self._smoothing = settings.discount, settings.target_smoothing
         self._generator = generator
         self._actor_parameters = [*actor.parameters(), self.log_temperature]
@@ -157,7 +163,9 @@ class SoftActorCritic:
     def update(self, batch: Transitions) -> None:
         temperature = self.log_temperature.detach().exp()
         with torch.no_grad():
-            action, log_density = self.actor.sample(batch.next_observation, self.noise(batch.action))
+            action, log_density = self.actor.sample(
+                batch.next_observation, self.noise(batch.action)
+            )
             value = self._q(self.target_critics, batch.next_observation, batch.next_needed, action)
             # Entropy is counted from its target: in raw nats it would depend on the unit.
             soft_value = value.amin(1) - temperature * (log_density + self._target_entropy)
@@ -179,7 +187,9 @@ class SoftActorCritic:
             for slow, fast in zip(self._target_parameters, self._critic_parameters, strict=True):
                 slow.lerp_(fast, self._smoothing)
 
-    def _q(self, critics: StackedMLP, observation: Tensor, needed: Tensor, action: Tensor) -> Tensor:
+    def _q(
+        self, critics: StackedMLP, observation: Tensor, needed: Tensor, action: Tensor
+    ) -> Tensor:
         """Both critics' values, ``(n_agents, 2, n_samples, 1)``."""
         error = torch.where(needed.isnan(), 0, needed - action) / self.actor.unit
         state = torch.cat([observation, action / self.actor.unit, _ERROR_GAIN * error], dim=-1)

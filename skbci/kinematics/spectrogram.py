@@ -10,8 +10,8 @@ from torch.nn import functional
 from .._training import to_array, to_tensor
 from .clock import StepClock
 
-# Frames are multiplied in blocks of about this many values, which stay in cache.
-_BLOCK_VALUES = 2**18
+# Columns are computed in blocks of about this many values, which stay in cache.
+_BLOCK_VALUES = 2**17
 
 
 @dataclass(frozen=True)
@@ -99,21 +99,29 @@ class ColumnScanner:
         firsts = samples - plan.current_tap
         after = int(firsts[-1]) + n_taps - signal.shape[-1]
         signals = functional.pad(to_tensor(signal, self._device), (-int(firsts[0]), after))
-        frames = signals.flatten(0, 1).unfold(1, n_taps, 1)
-        chosen: Tensor | slice
-        if plan.clock.step == round(plan.clock.step):
-            chosen = slice(None, None, round(plan.clock.step))
-        else:
-            chosen = torch.from_numpy(firsts - firsts[0]).to(self._device)
-        levels = frames.new_empty(len(frames), len(samples), n_freqs)
-        size = len(frames) if frames.is_cuda else max(1, _BLOCK_VALUES // (len(samples) * n_taps))
-        for block, out in zip(frames.split(size), levels.split(size), strict=True):
-            real, imaginary = (block[:, chosen].contiguous() @ self._bank).split(n_freqs, dim=-1)
-            torch.addcmul(real * real, imaginary, imaginary, out=out)
+        signals = signals.flatten(0, 1)
+        levels = signals.new_empty(len(signals), len(samples), n_freqs)
+        size = len(signals) if signals.is_cuda else 1 + _BLOCK_VALUES // levels[0].numel()
+        for block, out in zip(signals.split(size), levels.split(size), strict=True):
+            real, imaginary = self._filter(block, firsts - firsts[0]).split(n_freqs, dim=-1)
+            torch.mul(real, real, out=out).addcmul_(imaginary, imaginary)
             out.clamp_(min=plan.floor).log_().mul_(10 / np.log(10))
             if plan.has_slow_row:
                 out[..., 0] = real[..., 0]
         return levels.unflatten(0, signal.shape[:2])
+
+    def _filter(self, signals: Tensor, firsts: np.ndarray) -> Tensor:
+        """The bank on the frames that begin at ``firsts``; ``(n_signals, n_frames, 2 n_freqs)``."""
+        n_taps, step = len(self._bank), self._plan.clock.step
+        # cuDNN may convolve by FFT, or in reduced precision.
+        if signals.is_cuda or step != round(step) or step > n_taps or len(firsts) < 8:
+            return signals.unfold(1, n_taps, 1)[:, torch.from_numpy(firsts)] @ self._bank
+        # With the samples between steps as channels, no frame is copied: twice as fast.
+        step, extra = round(step), -n_taps % round(step)
+        phases = functional.pad(signals, (extra, 0)).view(len(signals), 1, -1, step)
+        kernels = functional.pad(self._bank.T, (extra, 0)).reshape(len(self._bank.T), 1, -1, step)
+        filtered = functional.conv2d(phases.permute(0, 3, 1, 2), kernels.permute(0, 3, 1, 2))
+        return filtered[:, :, 0].mT
 
 
 def _own_baseline(levels: Tensor, plan: Spectrogram) -> Tensor:

@@ -1,4 +1,7 @@
-"""Figures of decisions, trajectories and studies. Each takes ``ax`` or ``axes`` and returns the figure."""
+"""Figures of decisions, trajectories and studies.
+
+Each takes ``ax`` or ``axes`` and returns the figure.
+"""
 
 from ._decisions import plot_accuracy_vs_time, plot_actions, plot_decision_process, plot_sweep
 from ._studies import plot_paired_differences, plot_scores_by_day, plot_training_curves

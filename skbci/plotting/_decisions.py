@@ -74,7 +74,9 @@ def plot_decision_process(
     figure, grid = grid_of(axes, (3, 1), (7.0, 2.2), sharex=True)
     top, middle, bottom = grid[:, 0]
 
-    times, freqs, change, significant = _erds(trials[:, index], recording.sfreq or 1, baseline, alpha)
+    times, freqs, change, significant = _erds(
+        trials[:, index], recording.sfreq or 1, baseline, alpha
+    )
     limit = min(100, np.abs(change).max())
     mesh = top.pcolormesh(times, freqs, change, cmap=DIVERGING, vmin=-limit, vmax=limit)
     if significant.any():
@@ -217,8 +219,17 @@ def _erds(
     def change(mean: np.ndarray) -> np.ndarray:
         return 100 * (mean / mean[..., resting].mean(axis=-1, keepdims=True) - 1)
 
-    counts = np.random.default_rng(0).multinomial(len(power), [1 / len(power)] * len(power), _RESAMPLES)
-    low, high = np.quantile(change(np.tensordot(counts, power, 1)), [alpha / 2, 1 - alpha / 2], axis=0)
+    counts = np.random.default_rng(0).multinomial(
+        len(power), [1 / len(power)] * len(power), _RESAMPLES
+    )
+    low, high = np.quantile(
+        change(np.tensordot(counts, power, 1)), [alpha / 2, 1 - alpha / 2], axis=0
+    )
     # Wavelets that hang over an edge lose power, which would pass for desynchronisation.
     inside = (times >= 0.1) & (times <= times[-1] - 0.1)
-    return times[inside], freqs, change(power.mean(axis=0))[:, inside], ((low > 0) | (high < 0))[:, inside]
+    return (
+        times[inside],
+        freqs,
+        change(power.mean(axis=0))[:, inside],
+        ((low > 0) | (high < 0))[:, inside],
+    )

@@ -47,7 +47,9 @@ def plot_ersp(
     times = transformer.times_[0] + transformer.step_ * np.arange(image.shape[1])
     figure, ax = single(ax)
     limit = np.quantile(np.abs(image), 0.995)
-    mesh = ax.pcolormesh(times, transformer.freqs_[rows], image, cmap=DIVERGING, vmin=-limit, vmax=limit)
+    mesh = ax.pcolormesh(
+        times, transformer.freqs_[rows], image, cmap=DIVERGING, vmin=-limit, vmax=limit
+    )
     ax.axvline(0, color=BLACK, linewidth=0.8)
     figure.colorbar(mesh, ax=ax, label="Power change (dB)")
     title = literal(names[index]) if names else f"Channel {index}"

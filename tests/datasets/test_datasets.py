@@ -9,9 +9,13 @@ from .. import cases
 
 
 def test_imagery_desynchronises_the_opposite_side_from_its_onset():
-    data = datasets.make_motor_imagery(200, n_channels=3, sfreq=100, onset=2, desynchronisation=0.9, random_state=0)
+    data = datasets.make_motor_imagery(
+        200, n_channels=3, sfreq=100, onset=2, desynchronisation=0.9, random_state=0
+    )
     change = data.X[..., 250:].var(axis=2) / data.X[..., :150].var(axis=2)
-    left, right = (np.median(change[data.y == hand, :2], axis=0) for hand in ("left_hand", "right_hand"))
+    left, right = (
+        np.median(change[data.y == hand, :2], axis=0) for hand in ("left_hand", "right_hand")
+    )
     assert left[0] < right[0] < 0.95  # C4
     assert right[1] < left[1] < 0.95  # C3
 
@@ -19,7 +23,9 @@ def test_imagery_desynchronises_the_opposite_side_from_its_onset():
 def test_imagery_is_seeded_and_labelled():
     options = {"n_classes": 4, "n_subjects": 2, "n_days": 3, "onset_jitter": 1, "sfreq": 100}
     data = datasets.make_motor_imagery(8, random_state=1, **options)
-    assert_array_equal(data.X, datasets.make_motor_imagery(8, random_state=1, return_X_y=True, **options)[0])
+    assert_array_equal(
+        data.X, datasets.make_motor_imagery(8, random_state=1, return_X_y=True, **options)[0]
+    )
     assert data.X.shape == (48, 22, 400)
     assert len(set(zip(data.subject, data.day, data.y, strict=True))) == 24
     assert 0.5 <= data.onset.min() < data.onset.max() <= 1.5

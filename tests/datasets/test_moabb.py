@@ -9,7 +9,11 @@ import pytest
 import yaml
 from moabb.analysis.results import get_digest
 from moabb.datasets.fake import FakeDataset
-from moabb.evaluations import CrossSessionEvaluation, CrossSubjectEvaluation, WithinSessionEvaluation
+from moabb.evaluations import (
+    CrossSessionEvaluation,
+    CrossSubjectEvaluation,
+    WithinSessionEvaluation,
+)
 from moabb.paradigms import LeftRightImagery, MotorImagery
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
@@ -32,7 +36,9 @@ def own_dataset(**options):
     return as_moabb_dataset(X, HANDS[y], sfreq=100, **owners | options)
 
 
-@pytest.mark.parametrize("kind", [WithinSessionEvaluation, CrossSessionEvaluation, CrossSubjectEvaluation])
+@pytest.mark.parametrize(
+    "kind", [WithinSessionEvaluation, CrossSessionEvaluation, CrossSubjectEvaluation]
+)
 def test_own_arrays_run_in_each_evaluation(kind, tmp_path):
     evaluation = kind(paradigm=LeftRightImagery(), datasets=[own_dataset()], hdf5_path=tmp_path)
     results = evaluation.process({"ours": make_pipeline(cases.sliding("riemann"))})
@@ -45,13 +51,18 @@ def test_arrays_and_epochs_come_back_as_given_and_trials_are_filtered_apart():
     epochs = cases.as_epochs(X, tmin=-1)
     epochs.events[:, 2], epochs.event_id = y + 1, {"a": 1, "b": 2}
     unfiltered = MotorImagery(fmin=None, fmax=None)
-    for dataset in as_moabb_dataset([epochs[:8], epochs[8:]], days=[1, 2]), as_moabb_dataset(1e6 * X, np.array(["a", "b"])[y], sfreq=100, unit="uV"):
+    for dataset in (
+        as_moabb_dataset([epochs[:8], epochs[8:]], days=[1, 2]),
+        as_moabb_dataset(1e6 * X, np.array(["a", "b"])[y], sfreq=100, unit="uV"),
+    ):
         data, labels, _ = unfiltered.get_data(dataset)
         assert_allclose(data, 1e6 * X)
         assert_array_equal(labels, np.array(["a", "b"])[y])
     loud = X.copy()
     loud[1::2] *= 1e6
-    quiet, beside_loud = (MotorImagery(fmin=1).get_data(as_moabb_dataset(x, y, sfreq=100))[0] for x in (X, loud))
+    quiet, beside_loud = (
+        MotorImagery(fmin=1).get_data(as_moabb_dataset(x, y, sfreq=100))[0] for x in (X, loud)
+    )
     assert_allclose(beside_loud[::2], quiet[::2])
 
 
@@ -59,7 +70,9 @@ def test_arrays_and_epochs_come_back_as_given_and_trials_are_filtered_apart():
 def test_raw_recordings(marked_by):
     data = np.zeros((2, 1000))
     data[0], data[1, [200, 600]] = 1e-6 * np.arange(1000), [7, 9]
-    raw = mne.io.RawArray(data, mne.create_info(["C3", "STI"], 100, ["eeg", "stim"]), first_samp=300)
+    raw = mne.io.RawArray(
+        data, mne.create_info(["C3", "STI"], 100, ["eeg", "stim"]), first_samp=300
+    )
     events = {"a": 7, "b": 9}
     if marked_by == "annotations":
         raw, events = raw.set_annotations(mne.Annotations([2, 6], 0, ["a", "b"])), ["a", "b"]
@@ -75,16 +88,24 @@ def test_other_data_gets_another_code():
 
 def test_subjects_and_calibration_are_routed_and_saved_models_open_elsewhere(tmp_path, monkeypatch):
     seen, fit = [], skbci.DomainAligner._fit
-    monkeypatch.setattr(skbci.DomainAligner, "_fit", lambda self, *args: (seen.append(args), fit(self, *args))[1])
+    monkeypatch.setattr(
+        skbci.DomainAligner, "_fit", lambda self, *args: (seen.append(args), fit(self, *args))[1]
+    )
     evaluation = CrossSubjectEvaluation(
         paradigm=LeftRightImagery(), datasets=[own_dataset()], hdf5_path=tmp_path, save_model=True,
         cv_kwargs={"calibration_size": 0.25},
     )  # fmt: skip
     evaluation.process({"ours": make_pipeline(skbci.DomainAligner(), cases.selector("riemann"))})
-    assert [(len(subjects), len(calibration)) for _, subjects, calibration in seen] == [(40, 10)] * 2
+    assert [(len(subjects), len(calibration)) for _, subjects, calibration in seen] == [
+        (40, 10)
+    ] * 2
     X, y = cases.imagery(seed=1)
     (tmp_path / "data").write_bytes(pickle.dumps((1e6 * X, y)))
-    script = "import pickle, sys; model, data = (pickle.load(open(p, 'rb')) for p in sys.argv[1:]); print(model.score(*data))"
+    script = """
+import pickle, sys
+model, data = (pickle.load(open(path, "rb")) for path in sys.argv[1:])
+print(model.score(*data))
+"""
     command = [sys.executable, "-c", script, next(tmp_path.rglob("*.pkl")), tmp_path / "data"]
     assert float(subprocess.check_output(command)) > 0.7
 
@@ -111,8 +132,12 @@ def test_yaml_pipelines_run_in_benchmark(tmp_path):
 @pytest.mark.parametrize("wrap", [lambda model: model, make_pipeline], ids=["alone", "pipeline"])
 def test_any_changed_parameter_changes_the_cache_key(wrap):
     for estimator, _, _ in ESTIMATORS.values():
-        changed = [clone(estimator).set_params(**{name: 0.123}) for name in estimator.get_params(False)]
+        changed = [
+            clone(estimator).set_params(**{name: 0.123}) for name in estimator.get_params(False)
+        ]
         assert len({get_digest(wrap(model)) for model in [estimator, *changed]}) == len(changed) + 1
     first, second = nn.Linear(3, 2), nn.Linear(3, 2)
-    keys = [get_digest(wrap(cases.sliding(cases.network(module)))) for module in (first, second, first)]
+    keys = [
+        get_digest(wrap(cases.sliding(cases.network(module)))) for module in (first, second, first)
+    ]
     assert keys[0] == keys[2] != keys[1]

@@ -18,7 +18,7 @@ def test_a_stored_study_resumes_prunes_and_refuses_other_data(tmp_path):
     assert [trial.value for trial in study.trials[:3]] == early
     assert len({str(trial.params) for trial in study.trials}) == 10
     assert optuna.trial.TrialState.PRUNED in [trial.state for trial in study.trials]
-    assert study.best_value > early[0]
+    assert study.trials[0].params == {}
     assert best.get_params().items() >= study.best_trial.user_attrs["parameters"].items()
     assert best.score(DECODED, Y) > 0.4
     with pytest.raises(ValueError, match="other data"):

@@ -23,20 +23,34 @@ def results(**differences):
 
 def test_normal_differences_get_anova_and_t_tests():
     shift = 5.8386 / np.sqrt(10)
-    found = compare(results(FDG=0.1 * (NORMAL + shift), SAT=0.1 * (np.roll(NORMAL, 3) + 3), WSR=0.1 * NORMAL[::-1]))
+    found = compare(
+        results(
+            FDG=0.1 * (NORMAL + shift), SAT=0.1 * (np.roll(NORMAL, 3) + 3), WSR=0.1 * NORMAL[::-1]
+        )
+    )
     assert found.parametric
-    assert found.pairs.loc["FDG", ["statistic", "effect_size", "p"]].tolist() == pytest.approx([5.8386, 1.8463, 0.0005], abs=5e-5)
+    assert found.pairs.loc["FDG", ["statistic", "effect_size", "p"]].tolist() == pytest.approx(
+        [5.8386, 1.8463, 0.0005], abs=5e-5
+    )
     scores = found.scores.to_numpy()
     residual = scores - scores.mean(0) - scores.mean(1, keepdims=True) + scores.mean()
-    assert found.omnibus_statistic == pytest.approx(10 * scores.mean(0).var(ddof=1) / (np.square(residual).sum() / 27))
-    assert all(text in str(found) for text in ("|t(9)|", "5.8386", "1.8463", "0.7000 (0.0673)", "ANOVA"))
+    assert found.omnibus_statistic == pytest.approx(
+        10 * scores.mean(0).var(ddof=1) / (np.square(residual).sum() / 27)
+    )
+    assert all(
+        text in str(found) for text in ("|t(9)|", "5.8386", "1.8463", "0.7000 (0.0673)", "ANOVA")
+    )
 
 
 def test_one_skewed_pair_makes_the_whole_family_nonparametric():
-    found = compare(results(FDG=np.geomspace(0.001, 0.5, 10), SAT=0.01 * (NORMAL + 5), WSR=0.01 * NORMAL + 1e-4))
+    found = compare(
+        results(FDG=np.geomspace(0.001, 0.5, 10), SAT=0.01 * (NORMAL + 5), WSR=0.01 * NORMAL + 1e-4)
+    )
     assert not found.parametric
     for name in "FDG", "SAT":
-        assert found.pairs.loc[name, ["statistic", "effect_size", "p"]].tolist() == pytest.approx([0, 0.8864, 0.0059], abs=5e-5)
+        assert found.pairs.loc[name, ["statistic", "effect_size", "p"]].tolist() == pytest.approx(
+            [0, 0.8864, 0.0059], abs=5e-5
+        )
     assert found.omnibus_statistic == stats.friedmanchisquare(*found.scores.T.to_numpy()).statistic
     assert "Friedman" in str(found)
 

@@ -14,6 +14,7 @@ from skbci.datasets import make_motor_imagery
 from skbci.evaluation import decision_report
 from skbci.imagery import PUBLISHED_RECIPE, Action
 from skbci.imagery.episode import Walk, final_proba
+from skbci.imagery.policy import HistoryEncoder
 from skbci.imagery.rewards import published_reward
 
 from .. import cases
@@ -34,7 +35,9 @@ def is_legal(actions):
     return all((phase := MOVES[phase].get(action)) for action in actions.tolist())
 
 
-@pytest.mark.parametrize("options", [{}, {"init": "random", "history_encoder": "lstm"}, {"history": 0}, QUICK_PUBLISHED])
+@pytest.mark.parametrize(
+    "options", [{}, {"init": "random", "history_encoder": "lstm"}, {"history": 0}, QUICK_PUBLISHED]
+)
 def test_no_illegal_action_in_training_or_after(options, monkeypatch):
     walked, advance = [], Walk.advance
 
@@ -61,10 +64,20 @@ def test_without_the_mask_any_action_is_possible():
         assert walk.advance(proba, offset_if_legal).actions[0].tolist() == expected
 
 
+@pytest.mark.parametrize("width", [16, 64])
+def test_the_history_encoder_is_torchs_transformer_on_the_five_windows_before(width):
+    torch.manual_seed(0)
+    encoder, padded = HistoryEncoder(3, 5, width, "transformer"), torch.randn(2, 5 + 7, 3)
+    expected = [encoder.layer(encoder.embed(padded[:, k : k + 5])).mean(1) for k in range(7)]
+    torch.testing.assert_close(encoder(padded), torch.stack(expected, dim=1), atol=1e-4, rtol=0)
+
+
 def test_published_reward_and_decision_by_hand():
     q = torch.tensor([0.3, 0.8, 0.6, 0.4, 0.7, 0.9]).expand(4, -1)
     proba = torch.stack([q, 1 - q], dim=-1)
-    actions = torch.tensor([[D, ON, S, D, S, OFF], [D] * 6, [ON, ON, D, D, D, D], [ON, S, OFF, -1, -1, -1]])
+    actions = torch.tensor(
+        [[D, ON, S, D, S, OFF], [D] * 6, [ON, ON, D, D, D, D], [ON, S, OFF, -1, -1, -1]]
+    )
     rewards = published_reward(proba, torch.tensor([0, 0, 0, 1]), actions, weights=(1.5, 1, 0.8))
     expected = [
         [0.04, 0.6, 0.2 + 0.2, 0.02 - 0.1, 0.4 + 0.1, 0.8 + 5 * 1.1],
@@ -79,7 +92,9 @@ def test_published_reward_and_decision_by_hand():
 
 def test_ppo_alone_learns_to_decide_early_and_right():
     X, y = cases.imagery(60, strength=1.0)
-    model = cases.selector(init="random", n_steps=40_000, learning_rate=1e-2, time_cost=0.3).fit(X, y)
+    model = cases.selector(init="random", n_steps=40_000, learning_rate=1e-2, time_cost=0.3).fit(
+        X, y
+    )
     returns = model.curves_["agent_return"]
     assert returns[-3:].mean() > returns[0] + 0.05
     X_test, y_test = cases.imagery(60, strength=1.0, seed=1)
@@ -163,12 +178,15 @@ def test_transform_gives_the_kept_windows_covariance():
         kept = np.flatnonzero(taken > D if (taken > D).any() else taken == taken)
         windows = np.hstack([trial[:, 10 * index : 10 * index + 50] for index in kept])
         assert_allclose(ours @ ours.T / 201, windows @ windows.T / windows.shape[1], rtol=1e-5)
-    assert_allclose(model.transform(X + 0.1), weighted, atol=0.3 * X.std())
+    centred = X - X.mean(axis=2, keepdims=True)
+    assert_allclose(model.transform(centred + 0.1), model.transform(centred), atol=1e-3 * X.std())
 
 
 def test_a_riemannian_classifier_can_follow():
     X, y = cases.imagery(48)
-    pipeline = make_pipeline(cases.selector(), Covariances("oas"), TangentSpace(), LogisticRegression())
+    pipeline = make_pipeline(
+        cases.selector(), Covariances("oas"), TangentSpace(), LogisticRegression()
+    )
     assert pipeline.fit(X[:24], y[:24]).score(X[24:], y[24:]) > 0.9
 
 

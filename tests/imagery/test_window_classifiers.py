@@ -34,7 +34,9 @@ def test_a_users_classifier_gives_the_mean_over_windows_cut_by_hand():
     windows = np.stack([X[..., start : start + 50] for start in range(0, 151, 25)], axis=1)
     cut = windows.reshape(-1, 4, 50)
     expected = classifier.fit(cut, np.repeat(y, 7)).predict_proba(cut).reshape(24, 7, 2).mean(1)
-    assert_allclose(cases.sliding(classifier, stride=0.25).fit(X, y).predict_proba(X), expected, atol=1e-5)
+    assert_allclose(
+        cases.sliding(classifier, stride=0.25).fit(X, y).predict_proba(X), expected, atol=1e-5
+    )
 
 
 def test_a_fractional_stride_does_not_drift():

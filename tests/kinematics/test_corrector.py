@@ -16,13 +16,15 @@ from .. import cases
 
 def test_the_log_density_is_equation_6():
     torch.manual_seed(0)
-    actor = sac.Actor(2, [5, 8, 3]).double()
+    actor = sac.Actor(2, [9, 8, 3]).double()
     torch.nn.init.normal_(actor.network.layers[-1][0], std=0.5)
     actor.scale[:], actor.unit[:] = torch.tensor([0.1, 0.5, 2.0]), torch.tensor([0.1, 0.2, 0.3])
-    observation, noise = torch.randn(2, 7, 5).double(), torch.randn(2, 7, 3).double()
+    observation, noise = 0.1 * torch.randn(2, 7, 9).double(), torch.randn(2, 7, 3).double()
     action, log_density = actor.sample(observation, noise)
     squash = [distributions.TanhTransform(), distributions.AffineTransform(0, actor.scale)]
-    policy = distributions.TransformedDistribution(distributions.Normal(*actor.gaussian(observation)), squash)
+    policy = distributions.TransformedDistribution(
+        distributions.Normal(*actor.gaussian(observation)), squash
+    )
     assert_close(log_density[..., 0], policy.log_prob(action).sum(-1))
     assert_close(actor(observation, noise), action)
 
@@ -32,7 +34,9 @@ def test_the_papers_observation_and_reward():
     senses = environment.Senses.learn(decoded, y, history=0, use_time=True)
     sensed = torch.tensor(environment.Watcher(senses).push(decoded))[None]
     base = torch.tensor(senses.standard(decoded))[None]
-    seen, residuals = environment.roll_out(lambda step, _: 0.1 * step + 0 * base[:, :, 0], sensed, base, base[:, :, 0])
+    seen, residuals = environment.roll_out(
+        lambda step, _: 0.1 * step + 0 * base[:, :, 0], sensed, base, base[:, :, 0]
+    )
     assert seen.shape[-1] == 2 + 1 + 2  # decoded velocity, time, previous corrected velocity
     assert (seen[0, 0, :, 2].diff() > 0).all()
     assert_close(seen[:, :, 1:, 3:], (base + residuals)[:, :, :-1])
@@ -41,11 +45,25 @@ def test_the_papers_observation_and_reward():
 
 def test_twin_critics_targets_and_temperature_all_learn(monkeypatch):
     learners, update = [], sac.SoftActorCritic.update
-    monkeypatch.setattr(sac.SoftActorCritic, "update", lambda self, batch: (learners.append(self), update(self, batch)))
-    table_3 = {"hidden_size": 16, "n_actor_layers": 3, "n_critic_layers": 4, "discount": 0.9, "target_smoothing": 0.01}
+    monkeypatch.setattr(
+        sac.SoftActorCritic,
+        "update",
+        lambda self, batch: (learners.append(self), update(self, batch)),
+    )
+    table_3 = {
+        "hidden_size": 16,
+        "n_actor_layers": 3,
+        "n_critic_layers": 4,
+        "discount": 0.9,
+        "target_smoothing": 0.01,
+    }
     cases.corrector(**table_3).fit(*cases.decoded_reaches())
     learner = learners[0]
-    assert (len(learners), len(learner.actor.network.layers), len(learner.critics.layers)) == (50, 4, 5)
+    assert (len(learners), len(learner.actor.network.layers), len(learner.critics.layers)) == (
+        50,
+        4,
+        5,
+    )
     critics, targets = learner.critics.layers[1][0], learner.target_critics.layers[1][0]
     assert critics.shape == (2 * 2, 16, 16)
     assert not torch.equal(critics[0], critics[1])
@@ -90,9 +108,13 @@ def test_a_perfect_decoder_or_axis_is_left_alone():
 
 def test_without_a_clock_the_gain_holds_on_one_long_stream():
     (decoded, y), (new, y_new) = cases.decoded_reaches(96), cases.decoded_reaches(seed=1)
-    model = skbci.ResidualSACCorrector(use_time=False, max_updates=400, random_state=0).fit(decoded, y)
+    model = skbci.ResidualSACCorrector(use_time=False, max_updates=400, random_state=0).fit(
+        decoded, y
+    )
     joined = model.predict(new.reshape(1, -1, 2)).reshape(new.shape)
-    plain, by_trial, streamed = (trajectory_rmse(y_new, output) for output in (new, model.predict(new), joined))
+    plain, by_trial, streamed = (
+        trajectory_rmse(y_new, output) for output in (new, model.predict(new), joined)
+    )
     assert plain - streamed > 0.8 * (plain - by_trial) > 0.05
 
 

@@ -31,7 +31,9 @@ def test_the_shared_pass_equals_image_by_image(n_freqs, width):
 
 def test_the_images_are_never_built():
     cnn, images, sizes = SharedCNN(17, 40, 40, (32, 32, 32), 0.25), torch.randn(1, 164, 40, 17), []
-    with torch.autograd.graph.saved_tensors_hooks(lambda x: (sizes.append(x.numel()), x)[1], lambda x: x):
+    with torch.autograd.graph.saved_tensors_hooks(
+        lambda x: (sizes.append(x.numel()), x)[1], lambda x: x
+    ):
         cnn(images)
     assert sum(sizes) < 125 * 17 * 40 * 40 / 2
 
@@ -42,7 +44,10 @@ def noise_data(n_trials=40):
     return cases.ersp().fit_transform(rng.standard_normal((n_trials, 8, 151)), y), y
 
 
-@pytest.mark.parametrize("decoder", [RIDGE, cases.cnn_lstm(max_epochs=8), cases.cnn_lstm(max_epochs=8, linear_path=False)])
+@pytest.mark.parametrize(
+    "decoder",
+    [RIDGE, cases.cnn_lstm(max_epochs=8), cases.cnn_lstm(max_epochs=8, linear_path=False)],
+)
 def test_on_noise_out_of_fold_outputs_do_not_correlate(decoder):
     X, y = noise_data()
     assert abs(trajectory_correlation(y, clone(decoder).fit_transform(X, y))) < 0.12
@@ -88,12 +93,18 @@ def test_the_ridge_path_is_scikit_learns_ridge(monkeypatch):
 
 def test_with_no_epochs_the_decoder_is_its_linear_path():
     X, y = noise_data()
-    assert_allclose(cases.cnn_lstm(max_epochs=0, cv=5).fit(X, y).predict(X), clone(RIDGE).fit(X, y).predict(X), atol=1e-6)
+    assert_allclose(
+        cases.cnn_lstm(max_epochs=0, cv=5).fit(X, y).predict(X),
+        clone(RIDGE).fit(X, y).predict(X),
+        atol=1e-6,
+    )
 
 
 def test_the_plain_network_learns():
     X, y = cases.reaching(96, strength=3)
-    pipeline = make_pipeline(cases.ersp(), cases.cnn_lstm(linear_path=False, max_epochs=25, filters=(8, 8, 8)))
+    pipeline = make_pipeline(
+        cases.ersp(freqs=[0]), cases.cnn_lstm(linear_path=False, max_epochs=25, filters=(8, 8, 8))
+    )
     assert pipeline.fit(X[:64], y[:64]).score(X[64:], y[64:]) > 0.7
 
 
@@ -101,7 +112,9 @@ def test_without_a_clock_neither_the_reset_nor_padding_tells_the_time():
     X, _ = noise_data(60)
     y = np.broadcast_to(np.exp(-np.arange(25) / 4)[:, None], (60, 25, 1))
     timed, untimed = (
-        cases.cnn_lstm(use_time=use_time, max_epochs=25, batch_size=8).fit(X[:40], y[:40]).score(X[40:], y[40:])
+        cases.cnn_lstm(use_time=use_time, max_epochs=25, batch_size=8)
+        .fit(X[:40], y[:40])
+        .score(X[40:], y[40:])
         for use_time in (True, False)
     )
     assert timed > 0.7

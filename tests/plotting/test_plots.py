@@ -55,7 +55,9 @@ def test_paths_are_summed_velocities():
 def test_the_map_finds_a_planted_desynchronisation_and_little_else():
     rng, times = np.random.default_rng(0), np.arange(300) / 100
     wave = np.sin(2 * np.pi * 12 * times + rng.uniform(0, 7, (80, 1))) * np.where(times < 1.5, 2, 1)
-    at, freqs, change, significant = _erds(wave + rng.normal(0, 0.3, wave.shape), 100, (0.3, 1), 0.05)
+    at, freqs, change, significant = _erds(
+        wave + rng.normal(0, 0.3, wave.shape), 100, (0.3, 1), 0.05
+    )
     assert_allclose(change[freqs == 12][0, (at > 1.8) & (at < 2.7)], -75, atol=3)
     assert significant[freqs == 12][0, at > 1.8].all()
     assert significant[freqs > 20].mean() < 0.15
@@ -63,6 +65,8 @@ def test_the_map_finds_a_planted_desynchronisation_and_little_else():
 
 def test_a_users_text_stays_text():
     names = [r"$\nonsense$", "_hidden"]
-    figure = plotting.plot_accuracy_vs_time(dict.fromkeys(names, cases.fitted("selector").decide(X)), LABELS)
+    figure = plotting.plot_accuracy_vs_time(
+        dict.fromkeys(names, cases.fitted("selector").decide(X)), LABELS
+    )
     figure.canvas.draw()
     assert len(figure.axes[0].get_legend().get_texts()) == 3

@@ -8,7 +8,10 @@ from skbci import CausalBandpass, DomainAligner
 from .. import cases
 
 
-@pytest.mark.parametrize(("low", "high", "edges", "kind"), [(8, 32, (8, 32), "band"), (None, 5, 5, "low"), (2, None, 2, "high")])
+@pytest.mark.parametrize(
+    ("low", "high", "edges", "kind"),
+    [(8, 32, (8, 32), "band"), (None, 5, 5, "low"), (2, None, 2, "high")],
+)
 def test_the_filter_is_scipys_started_in_its_steady_state(low, high, edges, kind):
     X = cases.imagery()[0] + 0.01
     sos = signal.butter(4, edges, kind, fs=100, output="sos")
