@@ -115,8 +115,7 @@ def fitting(fit: Method) -> Method:
         try:
             return reported(self, *args, **kwargs)
         except BaseException:
-            vars(self).clear()
-            vars(self).update(before)
+            self.__dict__ = before
             raise
 
     return cast(Method, guarded)

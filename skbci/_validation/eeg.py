@@ -123,9 +123,9 @@ def as_real_array(X: Any, name: str = "X") -> np.ndarray:
     return data if data.dtype.kind in "fiu" else data.astype(float)
 
 
-def output_type(data: np.ndarray) -> type:
+def output_type(data: np.ndarray) -> np.dtype:
     """Single precision stays single; anything else becomes double."""
-    return np.float32 if data.dtype == np.float32 else np.float64
+    return np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
 
 
 def check_finite(data: np.ndarray, names: tuple[str, ...] | None = None) -> None:

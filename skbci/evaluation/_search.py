@@ -140,7 +140,7 @@ class _BelowMedian(optuna.pruners.BasePruner):
         fold = max(trial.intermediate_values)
         complete = study.get_trials(False, [optuna.trial.TrialState.COMPLETE])
         others = [other.intermediate_values[fold] for other in complete]
-        return len(others) >= 5 and trial.intermediate_values[fold] < np.median(others)
+        return len(others) >= 5 and trial.intermediate_values[fold] < float(np.median(others))
 
 
 def _compact_space(trial: optuna.Trial, n_axes: int) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """TSE-RL: learn which windows of a trial to trust, and when to decide."""
 
+from collections.abc import Mapping
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -22,7 +23,7 @@ from .weighting import weight_samples
 from .windows import WindowOutputs
 
 #: The agent of Luo et al. 2026: ``TSEWindowSelector("eegnet", **PUBLISHED_RECIPE)``.
-PUBLISHED_RECIPE = MappingProxyType(
+PUBLISHED_RECIPE: Mapping[str, Any] = MappingProxyType(
     {
         "state": "features",
         "reward": "published",
@@ -54,7 +55,7 @@ class Decision(NamedTuple):
     classes: np.ndarray
 
 
-class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier, auto_wrap_output_keys=None):
+class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
     """Choose sliding windows by reinforcement learning, and decide as early as they allow.
 
     An agent marks each window Discard, Onset, Sustain or Offset, in the order that a phase

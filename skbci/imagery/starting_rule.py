@@ -1,8 +1,8 @@
 """Start the policy from the best of a few simple rules, which PPO then refines.
 
 A rule discards the windows that look least reliable, and decides once the kept evidence
-crosses a boundary that falls to zero at a deadline. Three numbers can be chosen well from a few
-hundred trials, where a network's thousands cannot.
+crosses a boundary, which falls to zero at a deadline and is lower at reliable windows. Three
+numbers can be chosen well from a few hundred trials, where a network's thousands cannot.
 """
 
 import itertools
@@ -19,9 +19,15 @@ from .policy import Policy, mask_logits
 _DISCARDED_SHARES = (0.0, 0.3, 0.5, 0.7)
 # (height, deadline): heights are in whole trials of typical evidence, deadlines in progress.
 _NEVER = (10.0, 10.0)
-_BOUNDARIES = (_NEVER, *itertools.product((0.8, 0.5, 0.35, 0.25, 0.15), (1.1, 0.75, 0.5)))
+_HEIGHTS, _DEADLINES = (1.0, 0.7, 0.5, 0.4, 0.3, 0.22, 0.15), (1.5, 1.0, 0.7, 0.45)
+_BOUNDARIES = (_NEVER, *itertools.product(_HEIGHTS, _DEADLINES))
+# How far one standard deviation of reliability lowers the boundary.
+_TRUST = 0.2
 # Sharp enough that PPO's exploration stays near the rule.
 _DISCARD_SHARPNESS, _OFFSET_SHARPNESS = 6.0, 40.0
+# The best of many rules that discard always looks a little better than it is, so it must win by
+# this much accuracy.
+_DISCARDING_COST = 0.02
 _MAX_TRIALS = 2000
 
 
@@ -45,7 +51,8 @@ def adopt_best_rule(
         return mask_logits(logits, legal).argmax(-1)
 
     actions = new_walk().advance(proba.expand(len(biases), -1, -1, -1), choose).actions
-    best = reward(trials, actions).sum((1, 2)).argmax()
+    discards = window_weights[:, Action.DISCARD].any(dim=1)
+    best = (reward(trials, actions).sum(2).mean(1) - _DISCARDING_COST * discards).argmax()
     policy.window_rule.weight.copy_(window_weights[best])
     policy.window_rule.bias.copy_(biases[best])
     policy.own_rule.weight.copy_(own_weights[best])
@@ -61,6 +68,7 @@ def _rules(observations: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     # Onset is the way to keep a window while waiting, and Sustain from then on.
     biases[:, Action.ONSET], own_weights[:, Action.ONSET, IS_WAITING] = -4.0, 4.5
     own_weights[:, Action.OFFSET, KEPT_MARGIN] = _OFFSET_SHARPNESS
+    window_weights[:, Action.OFFSET, RELIABILITY] = _OFFSET_SHARPNESS * _TRUST
     for index, (share, (height, deadline)) in enumerate(rules):
         if share:
             window_weights[index, Action.DISCARD, RELIABILITY] = -_DISCARD_SHARPNESS

@@ -1,6 +1,6 @@
 """The CNN-LSTM decoder."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, ClassVar
@@ -26,7 +26,7 @@ from .ridge_path import RidgePath, RidgeSolver
 
 #: The paper's plain network: ``CNNLSTMVelocityRegressor(**PUBLISHED_DECODER)``, after
 #: ``ERSPTransformer(freqs=range(1, 41))``.
-PUBLISHED_DECODER = MappingProxyType(
+PUBLISHED_DECODER: Mapping[str, Any] = MappingProxyType(
     {
         "linear_path": False,
         "filters": (32, 32, 32),
@@ -78,6 +78,7 @@ class CNNLSTMVelocityRegressor(Decoder):
         Show progress.
     """
 
+    model_: "CNNLSTMModel"
     _rules: ClassVar[dict[str, Rule]] = {
         **Decoder._rules,
         "linear_path": flag,
@@ -208,7 +209,7 @@ def _train(
         for batch in shuffled_batches(trials, settings.batch_size, rng):
             inputs = {"images": images[batch], "linear": linear[batch]}
             if not settings.use_time:
-                inputs["shift"] = torch.full((len(batch),), rng.integers(n_steps))
+                inputs["shift"] = torch.full((len(batch),), int(rng.integers(n_steps)))
             yield inputs, targets[batch]
 
     shape = NetworkShape(

@@ -24,7 +24,7 @@ from .in_sample import out_of_fold
 _MARGIN = 0.005
 
 
-class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor, auto_wrap_output_keys=None):
+class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
     """Add a learned residual to a decoder's trajectories, without seeing the EEG.
 
     At each step the agent sees the decoded velocity, fading means of it, its own previous

@@ -108,12 +108,13 @@ class StepScanner:
         return scaling.trajectories(standard)
 
 
-class Decoder(TransformerMixin, TrajectoryRegressor, auto_wrap_output_keys=None):
+class Decoder(TransformerMixin, TrajectoryRegressor):
     """ERSP to trajectories. Subclasses say how to train a model without a given fold."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
     _rules: ClassVar[dict[str, Rule]] = {"context": count(0, 10_000), "cv": count(3, 20)}
     random_state: Any
+    model_: DecoderModel
 
     @fitting
     def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:

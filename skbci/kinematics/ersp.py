@@ -35,7 +35,7 @@ _BASELINE_TRIALS = 64
 _LONGEST_WAVELET = 60.0
 
 
-class ERSPTransformer(TransformerMixin, Estimator, auto_wrap_output_keys=None):
+class ERSPTransformer(TransformerMixin, Estimator):
     """Wavelet power in dB from a baseline, with one column for each step of a trajectory.
 
     The output has ``context + n_steps`` columns. Step k is at ``k * step`` seconds, from time 0

@@ -82,7 +82,7 @@ class CNNLSTM(nn.Module):
         if linear_path:
             nn.init.zeros_(self.output.weight)
             nn.init.zeros_(self.output.bias)
-            nn.init.normal_(self.first.weight_ih_l0[:, -n_axes:], std=0.5)
+            nn.init.normal_(self.first.get_parameter("weight_ih_l0")[:, -n_axes:], std=0.5)
 
     def forward(self, images: Tensor, linear: Tensor, shift: Tensor | None = None) -> Tensor:
         """Trajectories. With ``shift``, the trials run as one stream cut at that offset."""

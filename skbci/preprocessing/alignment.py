@@ -13,7 +13,7 @@ from .._validation.settings import Rule, number, one_of
 from .._validation.targets import read_groups
 
 
-class DomainAligner(TransformerMixin, Estimator, auto_wrap_output_keys=None):
+class DomainAligner(TransformerMixin, Estimator):
     """Euclidean or Riemannian alignment (He and Wu 2020; Zanini et al. 2018).
 
     ``fit_transform`` whitens each domain, a person or a day, by its own mean covariance.

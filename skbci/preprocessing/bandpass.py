@@ -12,7 +12,7 @@ from .._validation.eeg import output_type, read_training_eeg, trial_blocks
 from .._validation.settings import Rule, check_below_nyquist, count, optional, positive
 
 
-class CausalBandpass(TransformerMixin, Estimator, auto_wrap_output_keys=None):
+class CausalBandpass(TransformerMixin, Estimator):
     """Butterworth filter, run forwards only, whose state :class:`Stream` carries across chunks.
 
     Each trial starts as if its first sample had always been there, so an offset causes no
