@@ -214,12 +214,9 @@ def search():
         ]
     ]
     n_pruned = sum(trial.state.name == "PRUNED" for trial in study.trials)
-    importance = ", ".join(f"`{name}={value:.3g}`" for name, value in study.best_params.items())
-    write_table(
-        "search",
-        rows,
-        f"200 candidates took {seconds / 60:.0f} minutes on one thread; {n_pruned} were pruned. The winner has {importance}.",
-    )
+    chosen = ", ".join(f"`{name}={value:.3g}`" for name, value in study.best_params.items())
+    note = f"200 candidates took {seconds / 60:.0f} minutes on one thread; {n_pruned} were pruned."
+    write_table("search", rows, f"{note} The winner has {chosen or 'the defaults'}.")
 
 
 def gpu():

@@ -28,6 +28,5 @@ with tempfile.TemporaryDirectory() as folder:
 
 default = ResidualSACCorrector(random_state=0).fit(decoded, data.y[train])
 new = decoder.predict(data.X[test])
-print(
-    f"r on day 2: default {default.score(new, data.y[test]):.3f}, best {best.score(new, data.y[test]):.3f}"
-)
+for name, corrector in ("default", default), ("best", best):
+    print(f"r on day 2, {name}: {corrector.score(new, data.y[test]):.3f}")

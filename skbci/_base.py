@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 from typing import Any, ClassVar, TypeVar, cast
 
@@ -21,9 +21,8 @@ class Progress:
 
     def __init__(self, estimator: Any = None) -> None:
         self._estimator = estimator
-        self._tasks = []
-        if estimator is not None:
-            self._tasks.append(estimator._init_callback_context(max_subtasks=None))
+        self._tasks: list[Any] = []
+        self._stop_requested = False
 
     def count(self, name: str, total: int, *, stoppable: bool = False) -> Iterator[int]:
         """Yield ``range(total)``; a callback may cut a ``stoppable`` loop short."""
@@ -31,33 +30,41 @@ class Progress:
             yield from range(total)
             return
         estimator = self._estimator
-        loop = self._tasks[-1].subcontext(task_name=name, max_subtasks=total)
-        loop.call_on_fit_task_begin(estimator=estimator)
         bar = tqdm(
             range(total),
             desc=f"{type(estimator).__name__}: {name}",
             leave=len(self._tasks) == 1,
             disable=not getattr(estimator, "verbose", False),
         )
-        with closing(bar):
+        with closing(bar), self._task(name, total):
             for index in bar:
-                task = loop.subcontext(task_name=name, max_subtasks=None)
-                task.call_on_fit_task_begin(estimator=estimator)
-                self._tasks.append(task)
-                try:
+                with self._task(name, None):
                     yield index
-                finally:
-                    self._tasks.pop()
-                    stop = task.call_on_fit_task_end(estimator=estimator)
-                if stop and stoppable:
+                if self._stop_requested and stoppable:
                     break
-        loop.call_on_fit_task_end(estimator=estimator)
 
-    def begin(self) -> None:
-        self._tasks[0].call_on_fit_task_begin(estimator=self._estimator)
+    @contextmanager
+    def whole_fit(self) -> Iterator[None]:
+        root = self._estimator._init_callback_context(max_subtasks=None)
+        self._tasks.append(root.call_on_fit_task_begin(estimator=self._estimator))
+        try:
+            yield
+            root.call_on_fit_task_end(estimator=self._estimator)
+        finally:
+            self._tasks.clear()
 
-    def end(self) -> None:
-        self._tasks[0].call_on_fit_task_end(estimator=self._estimator)
+    @contextmanager
+    def _task(self, name: str, n_subtasks: int | None) -> Iterator[None]:
+        task = self._tasks[-1].subcontext(task_name=name, max_subtasks=n_subtasks)
+        self._tasks.append(task.call_on_fit_task_begin(estimator=self._estimator))
+        try:
+            yield
+        finally:
+            # After a failed fit, abandoned loops are closed when the callbacks are long gone.
+            if self._tasks:
+                self._stop_requested = self._tasks.pop().call_on_fit_task_end(
+                    estimator=self._estimator
+                )
 
 
 SILENT = Progress()
@@ -100,9 +107,8 @@ def fitting(fit: Method) -> Method:
     @with_callbacks
     def reported(self: Estimator, *args: Any, **kwargs: Any) -> Any:
         self._progress = Progress(self)
-        self._progress.begin()
-        result = fit(self, *args, **kwargs)
-        self._progress.end()
+        with self._progress.whole_fit():
+            result = fit(self, *args, **kwargs)
         del self._progress
         return result
 

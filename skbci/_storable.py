@@ -78,7 +78,8 @@ def flatten(value: Any) -> Any:
     if kind in _NAMES:
         return {_KIND: _NAMES[kind], "state": _state(value)}
     if kind is Pipeline:
-        return {_KIND: "pipeline", "steps": flatten(list(value.steps))}
+        steps = flatten(list(value.steps))
+        return {_KIND: "pipeline", "steps": steps, "transform_input": value.transform_input}
     if kind is FrozenEstimator:
         return {_KIND: "frozen", "estimator": flatten(value.estimator)}
     if isinstance(value, nn.Module):
@@ -114,7 +115,7 @@ def rebuild(value: Any, trusted: list[str]) -> Any:
     if (tag := content.get(_KIND)) is None:
         return content
     if tag == "pipeline":
-        return Pipeline(content["steps"])
+        return Pipeline(content["steps"], transform_input=content["transform_input"])
     if tag == "frozen":
         return FrozenEstimator(content["estimator"])
     if tag == "tensor":

@@ -30,11 +30,18 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
 
     check_is_fitted(fitted)
     content = {"skbci_format": FORMAT_VERSION, "written_by": __version__, "model": flatten(fitted)}
+    try:
+        data = skops.io.dumps(content)
+    except (RuntimeError, TypeError) as error:
+        raise TypeError(
+            f"A classifier of your own holds something that skops cannot store ({error}). If it "
+            "wraps a torch module, pass that module as the estimator; otherwise use joblib."
+        ) from error
     target = Path(path).resolve()
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".skbci-") as folder:
         draft = Path(folder) / target.name
         with draft.open("wb") as file:
-            skops.io.dump(content, file)
+            file.write(data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)

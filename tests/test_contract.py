@@ -134,6 +134,14 @@ def test_a_callback_sees_each_epoch_and_can_stop_training():
     assert (recorder.open, recorder.names[-1]) == (0, "fit")
 
 
+def test_a_loop_that_reaches_its_plateau_is_closed_for_callbacks():
+    recorder = Recorder()
+    _, y = cases.decoded_reaches()
+    cases.corrector(max_updates=500, patience=50, fallback=True).set_callbacks(recorder).fit(y, y)
+    assert recorder.open == 0
+    assert recorder.names.count("SAC rounds") < 10
+
+
 def test_scikit_learns_progress_bar_follows_a_pipeline(capsys):
     from sklearn.callback import ProgressBar
 

@@ -1,3 +1,4 @@
+import os
 import pickle
 import subprocess
 import sys
@@ -87,6 +88,14 @@ def test_a_users_own_model_loads_only_when_trusted(estimator, trusted, tmp_path)
     assert_array_equal(skbci.load(tmp_path / "m", trusted).predict_proba(X), model.predict_proba(X))
 
 
+def test_tensors_that_would_be_lost_are_refused(tmp_path):
+    classifier = make_pipeline(Covariances(), TangentSpace(), LogisticRegression())
+    model = cases.sliding(classifier).fit(*cases.imagery())
+    model.stage_.model.classifier[0].weights_ = torch.ones(3)
+    with pytest.raises(TypeError, match="skops cannot store"):
+        skbci.save(model, tmp_path / "m")
+
+
 def test_truncated_foreign_and_newer_files_get_a_clear_error(tmp_path):
     path = tmp_path / "m"
     whole = (STORED / "imagery-format-1.skbci").read_bytes()
@@ -107,11 +116,10 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):
     path = tmp_path / "m"
     path.write_bytes(b"old")
 
-    def fail(content, file):
-        file.write(b"half")
+    def fail(descriptor):
         raise OSError("disk full")
 
-    monkeypatch.setattr(skops.io, "dump", fail)
+    monkeypatch.setattr(os, "fsync", fail)
     with pytest.raises(OSError, match="disk full"):
         skbci.save(cases.fitted("bandpass"), path)
     assert (path.read_bytes(), list(tmp_path.iterdir())) == (b"old", [path])

@@ -1,4 +1,4 @@
-"""Find the trials whose amplitude would swamp what a model learns from the others."""
+"""Find the loud trials and the offsets that would swamp what a model learns."""
 
 import numpy as np
 
@@ -32,3 +32,12 @@ def clean_trials(spreads: np.ndarray) -> np.ndarray:
     """Mask of the trials fit to learn from. At most the worst fifth are left out."""
     excess = (spreads / usual_ceiling(spreads)).max(axis=1)
     return excess <= max(_ARTEFACT_RATIO, np.quantile(excess, 0.8, method="higher"))
+
+
+def real_offset(data: np.ndarray) -> np.ndarray:
+    """Each channel's mean over time where that is an offset, and 0 where it is only signal.
+
+    Band-passed data so passes unchanged.
+    """
+    mean = data.mean(axis=-1, keepdims=True, dtype=float)
+    return np.where(np.abs(mean) > channel_spreads(data)[..., None] / 2, mean, 0)

@@ -224,10 +224,10 @@ def _median_amplitude(data: np.ndarray) -> float:
 
 def _looks_swapped(data: np.ndarray) -> bool:
     _, n_channels, n_times = data.shape
+    if n_channels > max(64, 4 * n_times) or n_channels > max(256, 2 * n_times):
+        return True
     if n_channels <= max(n_times, 128):
         return False
-    if n_channels > 256 and n_channels > 2 * n_times:
-        return True
     # A dense cap with short trials is possible, but then time is the smoother axis.
     sample = data[:8].astype(float)
     across, along = (np.median(np.abs(np.diff(sample, axis=axis))) for axis in (1, 2))

@@ -72,7 +72,7 @@ class WindowClassifier(ClassifierMixin, Estimator):
 
     def _read(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.recording_.read(X)
+        return self.recording_.read(X, check_tmin=True)
 
     def _agent(self) -> WindowAgent | None:
         return None

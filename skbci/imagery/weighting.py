@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._validation.artefacts import real_offset
 from .._validation.eeg import output_type, trial_blocks
 from .windows import WindowGrid
 
@@ -18,9 +19,6 @@ def weight_samples(raw: np.ndarray, weights: np.ndarray, grid: WindowGrid) -> np
     gain = np.sqrt(cover / cover.mean(axis=1, keepdims=True))
     weighted = np.empty(raw.shape, output_type(raw))
     for block in trial_blocks(raw):
-        trials = raw[block].astype(float)
-        mean = trials.mean(axis=-1, keepdims=True)
-        # A weighted offset would pass for signal. Band-passed data has none, and is left alone.
-        trials -= np.where(np.abs(mean) > trials.std(axis=-1, keepdims=True) / 2, mean, 0)
-        weighted[block] = trials * gain[block, None]
+        # A weighted offset would pass for signal.
+        weighted[block] = (raw[block] - real_offset(raw[block])) * gain[block, None]
     return weighted

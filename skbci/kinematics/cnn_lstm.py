@@ -1,6 +1,6 @@
 """The CNN-LSTM decoder."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from types import MappingProxyType, SimpleNamespace
 from typing import Any, ClassVar
@@ -20,7 +20,7 @@ from .._training import (
     weights_of,
 )
 from .._validation.settings import Rule, count, flag, number, positive, several
-from .decoder import Decoder, DecoderData, DecoderModel, Step
+from .decoder import Decoder, DecoderData, Step, Trainer
 from .network import CNNLSTM, NetworkShape
 from .ridge_path import RidgePath, RidgeSolver
 
@@ -143,9 +143,7 @@ class CNNLSTMVelocityRegressor(Decoder):
             )
         return X
 
-    def _trainer(
-        self, data: DecoderData, settings: SimpleNamespace, seed: int
-    ) -> Callable[[int | None], DecoderModel]:
+    def _trainer(self, data: DecoderData, settings: SimpleNamespace, seed: int) -> Trainer:
         solver = RidgeSolver(data) if settings.linear_path else None
         return lambda left_out: _train(data, solver, left_out, settings, seed, self._progress)
 
@@ -181,7 +179,7 @@ class _MaskedError(nn.Module):
 def _train(
     data: DecoderData,
     solver: RidgeSolver | None,
-    left_out: int | None,
+    left_out: frozenset[int],
     settings: SimpleNamespace,
     seed: int,
     progress: Progress,
@@ -200,10 +198,9 @@ def _train(
 
     rng = np.random.default_rng(seed)
     # The checkpoint is chosen on the next fold along, never on the one left out.
-    others = folds if left_out is None else folds[left_out + 1 :] + folds[:left_out]
-    if len(others) == 1:
-        others = np.array_split(rng.permutation(others[0]), min(4, len(others[0])))
-    checking, learning = others[0], np.concatenate(others[1:] or others)
+    first = max(left_out, default=-1) + 1
+    others = [folds[(first + k) % len(folds)] for k in range(len(folds) - len(left_out))]
+    checking, learning = others[0], np.concatenate(others[1:])
 
     def batches(trials: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Any, Tensor]]:
         for batch in shuffled_batches(trials, settings.batch_size, rng):

@@ -33,6 +33,10 @@ class DecoderModel(Protocol):
     def stepper(self, device: torch.device) -> Step: ...
 
 
+#: Fits a model without the folds that have the given indices.
+Trainer = Callable[[frozenset[int]], DecoderModel]
+
+
 class DecoderData(NamedTuple):
     """The standardised trials of one fit."""
 
@@ -109,7 +113,7 @@ class StepScanner:
 
 
 class Decoder(TransformerMixin, TrajectoryRegressor):
-    """ERSP to trajectories. Subclasses say how to train a model without a given fold."""
+    """ERSP to trajectories. Subclasses say how to train a model without given folds."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
     _rules: ClassVar[dict[str, Rule]] = {"context": count(0, 10_000), "cv": count(3, 20)}
@@ -144,14 +148,20 @@ class Decoder(TransformerMixin, TrajectoryRegressor):
             getattr(settings, "device", torch.device("cpu")),
         )
         splits = trial_folds(len(ersp), settings.cv, seed, read_groups(subjects, len(ersp)))
-        folds = [held_out for _, held_out in splits]
+        outer = [held_out for _, held_out in splits]
+        # A model fitted without one fold needs two more to choose its settings by.
+        n_parts = 1 if len(outer) > 2 else 2
+        if min(map(len, outer)) < n_parts:
+            raise ValueError("There are too few trials to validate on. Pass 10 or more.")
+        folds = [part for trials in outer for part in np.array_split(trials, n_parts)]
         self.scaling_ = Scaling.learn(ersp, targets, settings.context)
         data = _standardised(ersp, targets, self.scaling_, folds, device)
         train = self._trainer(data, settings, seed)
         decoded = np.empty(targets.shape)
-        for fold in self._progress.count("folds", len(folds)):
-            decoded[folds[fold]] = _decode(self.scaling_, train(fold), ersp, folds[fold], device)
-        self.model_ = train(None)
+        for index in self._progress.count("folds", len(outer)):
+            model = train(frozenset(range(n_parts * index, n_parts * (index + 1))))
+            decoded[outer[index]] = _decode(self.scaling_, model, ersp, outer[index], device)
+        self.model_ = train(frozenset())
         self.seen_ = SeenTrials.remember(ersp, decoded)
         self.n_features_in_ = ersp.shape[1]
         return self
@@ -196,9 +206,7 @@ class Decoder(TransformerMixin, TrajectoryRegressor):
         ersp = self._read(X)
         return self.seen_.tag(ersp, self._decode(ersp))
 
-    def _trainer(
-        self, data: DecoderData, settings: SimpleNamespace, seed: int
-    ) -> Callable[[int | None], DecoderModel]:
+    def _trainer(self, data: DecoderData, settings: SimpleNamespace, seed: int) -> Trainer:
         raise NotImplementedError
 
     def _fit_input(self, X: Any, y: Any, settings: SimpleNamespace) -> Any:

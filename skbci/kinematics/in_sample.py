@@ -52,12 +52,12 @@ class SeenTrials:
 
     @classmethod
     def remember(cls, ersp: np.ndarray, decoded: np.ndarray) -> "SeenTrials":
-        return cls(_fingerprints(ersp), decoded)
+        return cls(_fingerprints(ersp, decoded.shape[1]), decoded)
 
     def tag(self, ersp: np.ndarray, decoded: np.ndarray) -> np.ndarray:
         if decoded.shape[1:] != self.decoded.shape[1:]:
             return decoded
-        likeness = _fingerprints(ersp) @ self.fingerprints.T
+        likeness = _fingerprints(ersp, decoded.shape[1]) @ self.fingerprints.T
         seen = likeness.max(axis=1) > _SAME_TRIAL
         if not seen.any():
             return decoded
@@ -66,10 +66,10 @@ class SeenTrials:
         return _tagged(decoded, honest)
 
 
-def _fingerprints(ersp: np.ndarray) -> np.ndarray:
+def _fingerprints(ersp: np.ndarray, n_steps: int) -> np.ndarray:
     """Changes between columns at scattered places: a refitted baseline leaves them alone."""
     places = np.linspace(0, ersp[0].size - 1, _N_PROBES).astype(int)
     channel, row, _ = np.unravel_index(places, ersp.shape[1:])
-    column = np.linspace(ersp.shape[3] // 2, ersp.shape[3] - 1, _N_PROBES).astype(int)
+    column = np.linspace(ersp.shape[3] - n_steps, ersp.shape[3] - 1, _N_PROBES).astype(int)
     changes = np.tanh(ersp[:, channel, row, column] - ersp[:, channel, row, column - 1])
     return changes / (np.linalg.norm(changes, axis=1, keepdims=True) + 1e-30)

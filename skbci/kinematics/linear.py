@@ -1,6 +1,5 @@
 """The linear decoder, and the control that ignores the EEG."""
 
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
@@ -12,7 +11,7 @@ from .._validation.eeg import as_real_array, is_epochs, read_training_eeg
 from .._validation.settings import Rule, count
 from .._validation.stages import read_ersp
 from .base import TrajectoryRegressor
-from .decoder import Decoder, DecoderData, DecoderModel
+from .decoder import Decoder, DecoderData, Trainer
 from .ersp import ERSPTransformer
 from .ridge_path import RidgeSolver
 
@@ -72,9 +71,7 @@ class RidgeVelocityRegressor(Decoder):
         check_is_fitted(self)
         return super()._read(X if self.ersp_ is None else self.ersp_.transform(X))
 
-    def _trainer(
-        self, data: DecoderData, settings: SimpleNamespace, seed: int
-    ) -> Callable[[int | None], DecoderModel]:
+    def _trainer(self, data: DecoderData, settings: SimpleNamespace, seed: int) -> Trainer:
         solver = RidgeSolver(data)
         return lambda left_out: solver.fit(left_out)[0]
 

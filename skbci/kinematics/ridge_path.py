@@ -61,9 +61,8 @@ class RidgeSolver:
         self._sums = [self._fold_sums(data, trials) for trials in data.folds]
         self._solve = functools.cache(self._solve_without)
 
-    def fit(self, left_out: int | None) -> tuple[RidgePath, dict[int, RidgePath]]:
-        """The path fitted without a fold, and for each other fold one fitted without it too."""
-        outer = frozenset(() if left_out is None else (left_out,))
+    def fit(self, outer: frozenset[int]) -> tuple[RidgePath, dict[int, RidgePath]]:
+        """The path fitted without some folds, and for each other fold one without it too."""
         inner = [fold for fold in range(len(self._sums)) if fold not in outer]
         errors = sum(self._error(self._solve(outer | {fold}), fold) for fold in inner)
         best = torch.as_tensor(errors).argmin(dim=0)

@@ -7,7 +7,7 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, fitting
-from .._validation.artefacts import channel_spreads, clean_trials
+from .._validation.artefacts import channel_spreads, clean_trials, real_offset
 from .._validation.eeg import output_type, read_training_eeg, trial_blocks
 from .._validation.settings import Rule, number, one_of
 from .._validation.targets import read_groups
@@ -32,6 +32,8 @@ class DomainAligner(TransformerMixin, Estimator):
     ----------
     whitener_ : ndarray of shape (n_channels, n_channels)
         What ``transform`` multiplies each trial by.
+    offset_ : ndarray of shape (n_channels, 1)
+        What it subtracts first; 0 for band-passed data.
     """
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {
@@ -102,7 +104,8 @@ class DomainAligner(TransformerMixin, Estimator):
             The adapted aligner. Later steps of its pipeline need no refit.
         """
         check_is_fitted(self)
-        self.whitener_ = _inverse_root(self._reference(self.recording_.read(X)))
+        raw = self.recording_.read(X)
+        self.whitener_, self.offset_ = _inverse_root(self._reference(raw)), _usual_offset(raw)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -116,26 +119,26 @@ class DomainAligner(TransformerMixin, Estimator):
         Returns
         -------
         ndarray of shape (n_trials, n_channels, n_times)
-            Of about unit variance. An offset stays an offset.
+            Of about unit variance.
         """
         check_is_fitted(self)
         raw = self.recording_.read(X)
-        return _whiten(raw, self.whitener_[None], np.zeros(len(raw), int))
+        return _whiten(raw, self.whitener_[None], self.offset_[None], np.zeros(len(raw), int))
 
     @fitting
-    def _fit(
-        self, X: Any, subjects: Any, calibration: Any
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _fit(self, X: Any, subjects: Any, calibration: Any) -> tuple[np.ndarray, ...]:
         self._settings()
         raw, self.recording_ = read_training_eeg(X)
         domains = read_groups(subjects, len(raw))
         domains = np.zeros(len(raw), int) if domains is None else domains
         references = np.stack([self._reference(raw[domains == d]) for d in np.unique(domains)])
         self.whitener_ = _inverse_root(self._mean(references))
+        offsets = np.stack([_usual_offset(raw[domains == d]) for d in np.unique(domains)])
+        self.offset_ = np.median(offsets, axis=0)
         self.n_features_in_ = raw.shape[1]
         if calibration is not None:
             self.adapt(calibration)
-        return raw, _inverse_root(references), domains
+        return raw, _inverse_root(references), offsets, domains
 
     def _reference(self, raw: np.ndarray) -> np.ndarray:
         from pyriemann.geometry.covariance import covariances  # pyRiemann loads matplotlib
@@ -163,10 +166,10 @@ class _LiveAlignment:
 
     def reset(self) -> None:
         # Read again for each trial, so that adapt() reaches a running stream.
-        self._whitener = self._aligner.whitener_
+        self._whitener, self._offset = self._aligner.whitener_, self._aligner.offset_
 
     def push(self, chunk: np.ndarray) -> np.ndarray:
-        return self._whitener @ chunk
+        return self._whitener @ (chunk - self._offset)
 
 
 def _inverse_root(matrices: np.ndarray) -> np.ndarray:
@@ -175,8 +178,14 @@ def _inverse_root(matrices: np.ndarray) -> np.ndarray:
     return invsqrtm(matrices)
 
 
-def _whiten(raw: np.ndarray, whiteners: np.ndarray, domains: np.ndarray) -> np.ndarray:
+def _usual_offset(raw: np.ndarray) -> np.ndarray:
+    return np.median(real_offset(raw), axis=0)
+
+
+def _whiten(
+    raw: np.ndarray, whiteners: np.ndarray, offsets: np.ndarray, domains: np.ndarray
+) -> np.ndarray:
     aligned = np.empty(raw.shape, output_type(raw))
     for block in trial_blocks(raw):
-        aligned[block] = whiteners[domains[block]] @ raw[block]
+        aligned[block] = whiteners[domains[block]] @ (raw[block] - offsets[domains[block]])
     return aligned

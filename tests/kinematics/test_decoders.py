@@ -65,6 +65,14 @@ def test_a_trials_own_target_never_reaches_its_out_of_fold_output(decoder):
     assert not np.allclose(after, before, atol=1e-3)
 
 
+def test_two_people_are_each_decoded_by_a_model_of_the_other():
+    X, y = cases.reaching(48)
+    y[24:] *= -1
+    images = cases.ersp().fit_transform(X, y)
+    decoded = cases.cnn_lstm().fit_transform(images, y, subjects=np.arange(48) // 24)
+    assert trajectory_correlation(y, decoded) < -0.8
+
+
 def test_a_frozen_decoder_hands_on_out_of_fold_outputs():
     X, y = noise_data()
     decoder = clone(RIDGE).fit(X, y)

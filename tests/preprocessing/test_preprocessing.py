@@ -36,6 +36,13 @@ def test_each_domain_is_whitened_by_its_own_reference(metric, tolerance):
     assert_white(aligned[40:], tolerance)
 
 
+def test_a_recordings_offset_is_not_whitened_into_the_output():
+    X = mixed(0)
+    assert_allclose(
+        DomainAligner().fit(X + 0.1).transform(X + 0.1), DomainAligner().fit_transform(X), atol=0.05
+    )
+
+
 def test_only_an_explicit_calibration_adapts_it():
     aligner, new = DomainAligner().fit(mixed(0)), mixed(2)
     unadapted = aligner.transform(new)
