@@ -36,7 +36,7 @@ def causal_filter(x: Tensor, kernels: Tensor, advance: int = 0) -> Tensor:
     if x.shape[:2] == (n_filters, 1) and not torch.is_grad_enabled() and not x.is_cuda:
         # For one signal a filter, building the matrix would cost more than using it.
         padded = functional.pad(x[:, 0], (n_taps - 1 - advance, advance))
-        return functional.conv1d(padded, kernels.flip(1)[:, None], groups=n_filters)[:, None]
+        return kernels.flip(1)[:, None] @ padded.unfold(1, n_times, 1).contiguous()
     if n_times <= _ONE_BLOCK:
         return x @ _toeplitz(kernels, n_times, n_times, advance)
     size = max(n_taps - 1, 16)

@@ -34,7 +34,13 @@ def mix_channels(weight: Tensor, x: Tensor) -> Tensor:
 class FilterNorm(nn.BatchNorm1d):
     """Batch norm over everything but the first axis."""
 
+    _n_batches = 0
+
     def forward(self, x: Tensor) -> Tensor:
+        if self.training:
+            # A plain mean at first, so that a short fit is not left with the initial statistics.
+            self.momentum = max(0.1, 1 / (self._n_batches + 1))
+            self._n_batches += 1
         return super().forward(x.reshape(1, len(x), -1)).view(x.shape)
 
 
@@ -123,7 +129,7 @@ class SelfAttention(nn.Module):
 
 
 class TokenConv(nn.Module):
-    """A 1-D convolution over a few tokens ``(n_sequences, n_tokens, width)``, as one product.
+    """A 1-D convolution over tokens ``(n_sequences, n_tokens, width)``, in that memory layout.
 
     ``left`` of the kernel's taps fall before the current token. Taps that only ever meet
     padding are skipped.
@@ -131,13 +137,17 @@ class TokenConv(nn.Module):
 
     def __init__(self, n_in: int, n_out: int, n_taps: int, left: int, dilation: int = 1) -> None:
         super().__init__()
-        self.shifts = [(tap - left) * dilation for tap in range(n_taps)]
+        self.left, self.dilation = left, dilation
         self.weight = uniform_weight(n_out, n_taps, n_in)
         self.bias = nn.Parameter(torch.zeros(n_out))
 
     def forward(self, x: Tensor) -> Tensor:
-        n_tokens = x.shape[1]
-        taps = [tap for tap, shift in enumerate(self.shifts) if abs(shift) < n_tokens]
-        shifted = [functional.pad(x, (0, 0, -self.shifts[tap], self.shifts[tap])) for tap in taps]
-        weight = self.weight[:, taps[0] : taps[-1] + 1].flatten(1)
-        return functional.linear(torch.cat(shifted, dim=-1), weight, self.bias)
+        reach = (x.shape[1] - 1) // self.dilation
+        before, after = min(self.left, reach), min(self.weight.shape[1] - 1 - self.left, reach)
+        weight = self.weight[:, self.left - before : self.left + after + 1]
+        if before != after:
+            x = functional.pad(x, (0, 0, before * self.dilation, after * self.dilation))
+        padding = 0, before * self.dilation * (before == after)
+        # As an image one row high with channels last, which convolves fastest.
+        image, kernel = (values[:, None].permute(0, 3, 1, 2) for values in (x, weight))
+        return functional.conv2d(image, kernel, self.bias, 1, padding, self.dilation)[:, :, 0].mT

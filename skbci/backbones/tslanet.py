@@ -37,9 +37,9 @@ class _Block(nn.Module):
         self.spectral = nn.Sequential(
             nn.LayerNorm(_WIDTH), _AdaptiveSpectralFilter(), nn.LayerNorm(_WIDTH)
         )
-        self.narrow = nn.Linear(_WIDTH, 2 * _WIDTH)
+        self.narrow = TokenConv(_WIDTH, 2 * _WIDTH, n_taps=1, left=0)
         self.wide = TokenConv(_WIDTH, 2 * _WIDTH, n_taps=3, left=1)
-        self.merge = nn.Linear(2 * _WIDTH, _WIDTH)
+        self.merge = TokenConv(2 * _WIDTH, _WIDTH, n_taps=1, left=0)
         self.dropout = Dropout(0.15)
 
     def forward(self, x: Tensor) -> Tensor:
