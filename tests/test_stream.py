@@ -102,7 +102,9 @@ def test_state_does_not_grow_with_time():
 
     def held():
         states = [vars(stage) for stage in stream._stages]
-        arrays = [np.array(v) for state in states for v in state.values() if hasattr(v, "shape")]
+        arrays = [
+            np.asarray(v).copy() for state in states for v in state.values() if hasattr(v, "shape")
+        ]
         return len(pickle.dumps(arrays))
 
     stream.push(trial)

@@ -73,3 +73,8 @@ def axis_statistics(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def standardise(values: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
     return (values - mean) / np.where(spread > 0, spread, np.inf)
+
+
+def unpadded_lengths(targets: np.ndarray) -> np.ndarray:
+    """Each trial's steps up to its last target; all of them if it has none."""
+    return targets.shape[1] - np.isnan(targets).all(axis=2)[:, ::-1].argmin(axis=1)

@@ -16,10 +16,12 @@ from .._training import (
     new_module,
     restore_module,
     shuffled_batches,
+    to_array,
     train_network,
     weights_of,
 )
 from .._validation.settings import Rule, count, flag, number, positive, several
+from .base import unpadded_lengths
 from .decoder import Decoder, DecoderData, Step, Trainer
 from .network import CNNLSTM, NetworkShape
 from .ridge_path import RidgePath, RidgeSolver
@@ -202,11 +204,13 @@ def _train(
     others = [folds[(first + k) % len(folds)] for k in range(len(folds) - len(left_out))]
     checking, learning = others[0], np.concatenate(others[1:])
 
+    lengths = unpadded_lengths(to_array(targets))
+
     def batches(trials: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Any, Tensor]]:
         for batch in shuffled_batches(trials, settings.batch_size, rng):
             inputs = {"images": images[batch], "linear": linear[batch]}
             if not settings.use_time:
-                inputs["shift"] = torch.full((len(batch),), int(rng.integers(n_steps)))
+                inputs["order"] = _as_one_stream(lengths[batch], n_steps, rng)
             yield inputs, targets[batch]
 
     shape = NetworkShape(
@@ -238,3 +242,10 @@ def _train(
         for parameter in network.output.parameters():
             parameter.data /= 2
     return CNNLSTMModel((*shape,), weights_of(network), path, curves)
+
+
+def _as_one_stream(lengths: np.ndarray, n_steps: int, rng: np.random.Generator) -> Tensor:
+    """Flat steps of trials joined end to end and cut at a random offset; padding goes last."""
+    real = (np.arange(n_steps) < lengths[:, None]).ravel()
+    joined = np.roll(np.flatnonzero(real), rng.integers(n_steps))
+    return torch.from_numpy(np.concatenate([joined, np.flatnonzero(~real)])).view(-1, n_steps)

@@ -17,8 +17,9 @@ from .._validation.settings import Rule, count, flag, number, one_of, positive, 
 from .._validation.stages import read_decoded
 from .._validation.targets import read_groups
 from .base import TrajectoryRegressor
-from .correction import UPDATES_PER_ROUND, Checkpoint, LiveCorrection, Scores, train_in_rounds
+from .correction import LiveCorrection
 from .in_sample import out_of_fold
+from .rounds import UPDATES_PER_ROUND, Checkpoint, Scores, train_in_rounds
 
 # The share by which the error must fall. A smaller lead can come from choosing the checkpoint.
 _MARGIN = 0.005

@@ -102,13 +102,3 @@ def roll_out(
 def reward(errors: Tensor) -> Tensor:
     """Minus the Euclidean distance from the target; a missing axis adds nothing."""
     return -errors.nan_to_num().norm(dim=-1, keepdim=True)
-
-
-def join_trials(trials: np.ndarray, n_steps: int, rng: np.random.Generator) -> np.ndarray:
-    """Flat step indices of ``trials`` joined in random order, each row cut at a random offset.
-
-    A row spans two trials' length, so neither a reset nor the trial before tells the time.
-    """
-    stream = (rng.permutation(trials)[:, None] * n_steps + np.arange(n_steps)).ravel()
-    starts = n_steps * np.arange(len(trials)) + rng.integers(n_steps, size=len(trials))
-    return stream.take(starts[:, None] + np.arange(2 * n_steps), mode="wrap")

@@ -84,14 +84,13 @@ class CNNLSTM(nn.Module):
             nn.init.zeros_(self.output.bias)
             nn.init.normal_(self.first.get_parameter("weight_ih_l0")[:, -n_axes:], std=0.5)
 
-    def forward(self, images: Tensor, linear: Tensor, shift: Tensor | None = None) -> Tensor:
-        """Trajectories. With ``shift``, the trials run as one stream cut at that offset."""
+    def forward(self, images: Tensor, linear: Tensor, order: Tensor | None = None) -> Tensor:
+        """Trajectories. ``order`` ``(n_trials, n_steps)`` deals the flat steps into other rows."""
         inputs = self._inputs(images, linear)
-        if shift is None:
+        if order is None:
             return self._add(self._recur(inputs, None)[0], linear)
-        joined = inputs.flatten(0, 1).roll(int(shift[0]), 0).view(inputs.shape)
-        outputs = self._recur(joined, None)[0]
-        return self._add(outputs.flatten(0, 1).roll(-int(shift[0]), 0).view(outputs.shape), linear)
+        outputs = self._recur(inputs.flatten(0, 1)[order], None)[0].flatten(0, 1)
+        return self._add(outputs[order.flatten().argsort().view(order.shape)], linear)
 
     def step(self, images: Tensor, linear: Tensor, state: Any) -> tuple[Tensor, Any]:
         """As ``forward``, carrying on from the LSTMs' ``state``."""

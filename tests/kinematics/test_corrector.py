@@ -118,6 +118,18 @@ def test_without_a_clock_the_gain_holds_on_one_long_stream():
     assert plain - streamed > 0.8 * (plain - by_trial) > 0.05
 
 
+def test_without_a_clock_padding_does_not_mark_the_next_trials_start():
+    rng = np.random.default_rng(0)
+    decoded, y = (
+        0.1 * rng.standard_normal((60, 30, 1)),
+        np.tile(np.exp(-np.arange(30) / 3)[:, None], (60, 1, 1)),
+    )
+    decoded[:, 20:], y[:, 20:] = 0.4, np.nan
+    model = cases.corrector(use_time=False, max_updates=200).fit(decoded, y)
+    assert abs(model.validation_["corrected"]["r"].item()) < 0.2
+    assert cases.corrector().fit(decoded, y).validation_["corrected"]["r"].item() > 0.7
+
+
 def test_the_clock_stops_on_longer_input():
     decoded, y = cases.decoded_reaches()
     model = cases.corrector(history=0).fit(decoded, y)
