@@ -118,6 +118,8 @@ def run_split(name, seed, index, published):
         classes = np.unique(y)
         accuracy = np.mean(classes[proba.argmax(axis=1)] == y_test)
         common = {"task": name, "seed": seed, "method": method, "accuracy": accuracy, **more}
+        # As MOABB scores a fold: across subjects, it pools the test people's trials.
+        common["fold_auc"] = roc_auc_score(y_test, proba[:, 1])
         for subject in np.unique(subjects):
             own = subjects == subject
             rows.append(
@@ -181,8 +183,9 @@ def write_tables(results):
         {
             "Task": TITLES[name],
             "Method": method,
-            "ROC-AUC, subjects 1-16": cell(rows, "auc"),
-            "Subjects 9-16": cell(rows[rows["subject"].isin(UNTOUCHED)], "auc"),
+            "ROC-AUC": cell(rows, "fold_auc"),
+            "Each subject apart": cell(rows, "auc"),
+            "The same, subjects 9-16": cell(rows[rows["subject"].isin(UNTOUCHED)], "auc"),
             "Fell back (%)": cell(rows, "fell_back", 0, 100),
         }
         for name, method, rows in listed(["within", "across"], methods)
@@ -192,6 +195,7 @@ def write_tables(results):
             "Task": TITLES[name],
             "Method": method,
             "Accuracy (%)": cell(rows, "accuracy", 1, 100),
+            "ROC-AUC": cell(rows, "auc"),
             "Seconds": cell(rows, "seconds", 2),
             "Bits/min": cell(
                 rows.assign(
