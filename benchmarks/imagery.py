@@ -238,8 +238,8 @@ def main():
     parser.add_argument("--n-jobs", type=int, default=2)
     n_splits = {"within": 80, "across": 4, "days": 4, "jittered": 4}
     jobs = [(name, seed, False) for name in TITLES for seed in SEEDS]
-    # The published recipe takes ten times as long, so it gets one seed.
-    jobs += [(name, SEEDS[0], True) for name in ("across", "pooled", "days")]
+    # The published recipe takes ten times as long, so it gets one seed and two tasks.
+    jobs += [(name, SEEDS[0], True) for name in ("pooled", "days")]
     run = joblib.Memory(CACHE, verbose=0).cache(run_split)
     parts = joblib.Parallel(parser.parse_args().n_jobs, verbose=5)(
         joblib.delayed(run)(name, seed, index, published)

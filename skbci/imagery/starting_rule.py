@@ -29,6 +29,7 @@ _DISCARD_SHARPNESS, _OFFSET_SHARPNESS = 6.0, 40.0
 # this much accuracy.
 _DISCARDING_COST = 0.02
 _MAX_TRIALS = 2000
+_STEPS_AT_ONCE = 2**19
 
 
 @torch.no_grad()
@@ -44,15 +45,22 @@ def adopt_best_rule(
     trials = torch.arange(0, len(proba), every, device=proba.device)
     observations, proba = observations[trials], proba[trials]
     window_weights, biases, own_weights = _rules(observations)
-    from_windows = observations @ window_weights[:, None].mT + biases[:, None, None]
 
-    def choose(window: int, own_state: Tensor, legal: Tensor) -> Tensor:
-        logits = from_windows[:, :, window] + (own_state * policy.own_scale) @ own_weights.mT
-        return mask_logits(logits, legal).argmax(-1)
+    def mean_returns(rules: Tensor) -> Tensor:
+        from_windows = observations @ window_weights[rules, None].mT + biases[rules, None, None]
+        from_own = (own_weights[rules] * policy.own_scale).mT
 
-    actions = new_walk().advance(proba.expand(len(biases), -1, -1, -1), choose).actions
+        def choose(window: int, own_state: Tensor, legal: Tensor) -> Tensor:
+            return mask_logits(from_windows[:, :, window] + own_state @ from_own, legal).argmax(-1)
+
+        actions = new_walk().advance(proba.expand(len(rules), -1, -1, -1), choose).actions
+        return reward(trials, actions).sum(2).mean(1)
+
+    groups = torch.arange(len(biases)).split(1 + _STEPS_AT_ONCE // proba[..., 0].numel())
     discards = window_weights[:, Action.DISCARD].any(dim=1)
-    best = (reward(trials, actions).sum(2).mean(1) - _DISCARDING_COST * discards).argmax()
+    best = (
+        torch.cat([mean_returns(rules) for rules in groups]) - _DISCARDING_COST * discards
+    ).argmax()
     policy.window_rule.weight.copy_(window_weights[best])
     policy.window_rule.bias.copy_(biases[best])
     policy.own_rule.weight.copy_(own_weights[best])

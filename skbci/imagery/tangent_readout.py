@@ -69,7 +69,7 @@ def fit_readout(
         solution = solve(np.arange(n_trials))
     else:
         ridge = Ridge(penalty, fit_intercept=False, solver="sparse_cg", copy_X=False, tol=1e-3)
-        solution = ridge.fit(rows, targets).coef_
+        solution = ridge.fit(rows, targets.astype(np.float32)).coef_
     weights = temperature * weights_from(solution).swapaxes(0, 1)
     activity = np.broadcast_to(_activity(weights), weights[:, :1].shape)
     coef = np.concatenate([weights * scale, activity], axis=1)
