@@ -21,7 +21,12 @@ search = GridSearchCV(
 
 # For a real cluster, pass its scheduler's address to Client, and install skbci on its workers.
 cluster = LocalCluster(
-    n_workers=2, threads_per_worker=1, processes=False, dashboard_address=None, host="127.0.0.1"
+    n_workers=2,
+    threads_per_worker=1,
+    processes=False,
+    dashboard_address=None,
+    protocol="tcp",
+    host="127.0.0.1",
 )
 with cluster, Client(cluster), joblib.parallel_config(backend="dask"):
     search.fit(X, y)

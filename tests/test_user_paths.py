@@ -44,7 +44,7 @@ def test_the_demo_labels_its_results_and_says_where_its_figures_are(tmp_path, ca
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.stem)
 def test_each_example_runs_small(script, request, monkeypatch, capsys):
-    if script.stem == "iackd_study":
+    if script.stem == "study_iackd":
         request.getfixturevalue("recordings")
     monkeypatch.setenv("SKBCI_QUICK", "1")
     runpy.run_path(str(script), run_name="__main__")
