@@ -41,6 +41,7 @@ TITLES = {
 }
 ONSET_TASKS = "jittered", "rest", "other imagery"
 DEFAULT, PUBLISHED = "skbci default", "Published recipe, EEGNet"
+SAME_SEED = "skbci default, that seed alone"
 ABLATIONS = {
     "Default agent, no fallback": {},
     "Starting rule alone, no PPO": {"n_steps": 0},
@@ -166,15 +167,14 @@ def cell(rows, column, digits=3, scale=1):
 def write_tables(results):
     results["fell_back"] = results["fell_back"].astype(float)
     results["gain"] = results["accuracy"] - results["all_windows_accuracy"]
+    # Seeds change the folds and the simulated people, so a one-seed row needs its own match.
+    matched = results.query(
+        "method == @DEFAULT and seed == @SEEDS[0] and task in ['pooled', 'days']"
+    )
+    results = pd.concat([results, matched.assign(method=SAME_SEED)])
     rows_of = dict(list(results.groupby(["task", "method"])))
-    methods = [
-        "Tangent space",
-        "CSP + LDA",
-        "All windows, EEGNet",
-        PUBLISHED,
-        "All windows",
-        DEFAULT,
-    ]
+    methods = ["Tangent space", "CSP + LDA", "All windows", DEFAULT]
+    methods += ["All windows, EEGNet", PUBLISHED, SAME_SEED]
 
     def listed(tasks, names):
         return [(t, m, rows_of[t, m]) for t in tasks for m in names if (t, m) in rows_of]

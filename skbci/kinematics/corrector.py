@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import fitting
 from .._folds import trial_folds
 from .._training import device_rule, draw_seed, prediction_device
+from .._validation.artefacts import clean_trials
 from .._validation.eeg import trial_blocks
 from .._validation.settings import Rule, count, flag, number, one_of, positive, several
 from .._validation.stages import read_decoded
@@ -225,6 +226,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
             raise ValueError(
                 f"action_scale must be one number, or one for each of the {targets.shape[2]} axes."
             )
+        targets = _without_artefacts(targets, decoded)
         seed = draw_seed(self.random_state)
         folds = trial_folds(len(decoded), settings.cv, seed, read_groups(subjects, len(decoded)))
         rounds = train_in_rounds(decoded, targets, folds, settings, seed)
@@ -270,6 +272,14 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
             elif n_updates - last_record >= settings.patience:
                 break
         return best, curve
+
+
+def _without_artefacts(targets: np.ndarray, decoded: np.ndarray) -> np.ndarray:
+    """Targets, marked missing on the trials where the decoder's output ran wild."""
+    sizes = np.abs(decoded - np.median(decoded, axis=(0, 1))).mean(axis=1)
+    usual = np.quantile(sizes, 0.9, axis=0, method="lower")
+    clean = clean_trials(sizes / np.where(usual > 0, usual, np.inf))
+    return np.where(clean[:, None, None], targets, np.nan)
 
 
 def _helped(corrected: Scores, decoded: Scores) -> np.ndarray:

@@ -96,6 +96,12 @@ def test_units_of_each_axis_do_not_matter_and_residuals_stay_in_scale():
     assert 0 < largest[0] <= 0.0201 < largest[1]
 
 
+def test_one_wild_decoded_trial_does_not_spoil_the_rest():
+    decoded, y = cases.decoded_reaches()
+    decoded[0] *= 1e4
+    assert cases.corrector().fit(decoded, y).score(*cases.decoded_reaches(seed=1)) > 0.9
+
+
 def test_a_perfect_decoder_or_axis_is_left_alone():
     decoded, y = cases.decoded_reaches()
     model = skbci.ResidualSACCorrector(random_state=0, max_updates=200).fit(y, y)
