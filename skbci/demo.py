@@ -34,21 +34,24 @@ def _imagery(n_trials: int) -> dict[str, Any]:
     print("Motor imagery, SIMULATED: trained on day 1, tested on day 2", flush=True)
     data = datasets.make_motor_imagery(n_trials, n_days=2, random_state=0)
     train, test = data.day == 1, data.day == 2
+    X, y, rows, decisions = data.X[test], data.y[test], {}, {}
     selector = skbci.TSEWindowSelector(sfreq=data.sfreq, random_state=0, verbose=True)
-    decision = selector.fit(data.X[train], data.y[train]).decide(data.X[test])
-    report = evaluation.decision_report(decision, data.y[test])
-    rows = {
-        "All windows (baseline)": (report["all_windows_accuracy"], decision.window_time[-1]),
-        "Fixed cut-off (baseline)": (report["cutoff_accuracy"], report["seconds"]),
-        "TSEWindowSelector": (report["accuracy"], report["seconds"]),
-    }
+    for time_cost in selector.time_cost, 0.1:
+        name = f"Selector, time_cost={time_cost}"
+        selector.set_params(time_cost=time_cost).fit(data.X[train], data.y[train])
+        decisions[name] = selector.decide(X)
+        report = evaluation.decision_report(decisions[name], y)
+        whole = report["all_windows_accuracy"], decisions[name].window_time[-1]
+        rows["All windows (baseline)"] = whole
+        rows[name + " (fell back)" * selector.fell_back_] = report["accuracy"], report["seconds"]
+    rows["Fixed cut-off at that time"] = report["cutoff_accuracy"], report["seconds"]
     table = pd.DataFrame(rows, index=["accuracy", "seconds"]).T
     table["bits/min"] = evaluation.bits_per_minute(table["accuracy"], 2, table["seconds"])
-    _show(table, selector)
+    _show(table)
     return {
-        "decision_process": plotting.plot_decision_process(selector, data.X[test], data.y[test]),
-        "actions": plotting.plot_actions(decision),
-        "accuracy_vs_time": plotting.plot_accuracy_vs_time(decision, data.y[test]),
+        "decision_process": plotting.plot_decision_process(selector, X, y),
+        "actions": plotting.plot_actions(decisions[name]),
+        "accuracy_vs_time": plotting.plot_accuracy_vs_time(decisions, y),
     }
 
 
@@ -64,7 +67,8 @@ def _reaching(n_trials: int) -> dict[str, Any]:
     y, decoded = data.y[test], pipeline[:-1].predict(data.X[test])
     corrected = pipeline[-1].predict(decoded)
     mean = skbci.MeanTrajectoryRegressor().fit(data.X[train], data.y[train]).predict(data.X[test])
-    outputs = {"Mean trajectory (no EEG)": mean, "CNN-LSTM": decoded, "CNN-LSTM + SAC": corrected}
+    both = "CNN-LSTM + SAC" + " (fell back)" * pipeline[-1].fell_back_
+    outputs = {"Mean trajectory (no EEG)": mean, "CNN-LSTM": decoded, both: corrected}
     rows = {
         name: [
             *metrics.trajectory_correlation(y, output, per_axis=True),
@@ -73,7 +77,7 @@ def _reaching(n_trials: int) -> dict[str, Any]:
         ]
         for name, output in outputs.items()
     }
-    _show(pd.DataFrame(rows, index=["r x", "r y", "r z", "r", "RMSE m/s"]).T, pipeline[-1])
+    _show(pd.DataFrame(rows, index=["r x", "r y", "r z", "r", "RMSE m/s"]).T)
     return {
         "trajectories": plotting.plot_trajectories(y, decoded, corrected, mean, step=data.step),
         "paths": plotting.plot_paths(y, decoded, corrected, mean, step=data.step),
@@ -81,11 +85,8 @@ def _reaching(n_trials: int) -> dict[str, Any]:
     }
 
 
-def _show(table: pd.DataFrame, agent: Any) -> None:
-    print(table.round(3).to_string())
-    if agent.fell_back_:
-        print("Validation did not prefer the agent, so the first stage's output stands.")
-    print(flush=True)
+def _show(table: pd.DataFrame) -> None:
+    print(table.round(3).to_string(), end="\n\n", flush=True)
 
 
 if __name__ == "__main__":

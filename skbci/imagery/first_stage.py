@@ -57,11 +57,15 @@ class FirstStage:
         self.grid.check_count(raw.shape[2])
         trials = np.arange(len(raw)) if trials is None else trials
         scanner = WindowScanner(self, device, with_features)
-        parts = []
+        whole: list[torch.Tensor] = []
         for block in trial_blocks(raw[: len(trials)], growth=self.grid.length / self.grid.stride):
             scanner.reset()
-            parts.append(WindowOutputs.join(scanner.push(raw[trials[block]]), dim=1))
-        return WindowOutputs.join(parts, dim=0)
+            part = WindowOutputs.join(scanner.push(raw[trials[block]]), dim=1)
+            # Filled in place: small results kept between large temporaries fragment the heap.
+            whole = whole or [field.new_empty(len(trials), *field.shape[1:]) for field in part]
+            for field, values in zip(whole, part, strict=True):
+                field[block] = values
+        return WindowOutputs(*whole)
 
 
 class WindowScanner:

@@ -205,11 +205,11 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
         """
         check_is_fitted(self)
         decoded = read_decoded(X, (self.n_features_in_,))
-        live, parts = self._live(last=True), []
+        live, corrected = self._live(last=True), np.empty(decoded.shape)
         for block in trial_blocks(decoded, growth=4):
             live.reset()
-            parts.append(live.push(decoded[block]))
-        return np.concatenate(parts)
+            corrected[block] = live.push(decoded[block])
+        return corrected
 
     def _trajectories(self, X: Any) -> np.ndarray:
         return self.transform(X)

@@ -254,8 +254,8 @@ def _decode(
     device: torch.device,
 ) -> np.ndarray:
     scanner = StepScanner(scaling, model, device)
-    parts = []
+    decoded = np.empty((len(trials), ersp.shape[3] - scaling.context, len(scaling.target_mean)))
     for block in trial_blocks(ersp[: len(trials)]):
         scanner.reset()
-        parts.append(scanner.push(ersp[trials[block]]))
-    return np.concatenate(parts)
+        decoded[block] = scanner.push(ersp[trials[block]])
+    return decoded
