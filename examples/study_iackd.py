@@ -3,7 +3,7 @@ The trajectory study on real reaches
 ====================================
 
 One person's four runs from IACKD stand in for recording days. It needs ``SKBCI_DATA`` (see
-:doc:`../benchmarks`) and takes about ten minutes. With one person there are no statistics across
+:doc:`../benchmarks`). With one person there are no statistics across
 subjects. The EEG was filtered offline, and movement is almost all on x.
 """
 
