@@ -14,6 +14,8 @@ from skbci.datasets import make_reaching
 LEFT_RIGHT_RUNS, HANDS_FEET_RUNS = (4, 8, 12), (6, 10, 14)
 SUBJECTS = tuple(range(1, 17))
 SUBJECTS_WITH_FEET = (1, 4, 15)
+PETERSON_SUBJECTS = (2, 3, 4, 5, 6)
+PETERSON_CUES = {"OVTK_GDF_Tongue": 1, "OVTK_GDF_Right": 2}
 SENSORIMOTOR = ("FC3", "FCz", "FC4", "C3", "Cz", "C4", "CP3", "CPz", "CP4")
 
 
@@ -53,6 +55,30 @@ def read_run(subject, run):
     raw = mne.io.read_raw_edf(edf_path(subject, run), preload=True, verbose="error")
     mne.datasets.eegbci.standardize(raw)
     return raw
+
+
+def peterson_run(subject, run):
+    """A continuous run as recorded, in volts."""
+    path = data_folder() / f"peterson/sub-{subject:02d}_task-MIvsRest_run-{run}_eeg.edf"
+    # The files name no unit, so MNE takes their microvolts for volts.
+    return mne.io.read_raw_edf(path, preload=True, units="uV", verbose="error")
+
+
+def peterson(subject, runs, band=(8, 32)):
+    """Epochs of 4 s of imagined grasping or rest, and their labels. Runs are filtered forwards."""
+    parts = []
+    for run in runs:
+        raw = peterson_run(subject, run)
+        if band:
+            butterworth = {"order": 4, "ftype": "butter", "output": "sos"}
+            raw.filter(
+                *band, method="iir", iir_params=butterworth, phase="forward", verbose="error"
+            )
+        events, _ = mne.events_from_annotations(raw, PETERSON_CUES, verbose="error")
+        tmax = 4 - 1 / raw.info["sfreq"]
+        parts.append(mne.Epochs(raw, events, None, 0, tmax, None, preload=True, verbose="error"))
+    epochs = mne.concatenate_epochs([part.set_annotations(None) for part in parts], verbose="error")
+    return epochs, np.array(["rest", "grasp"])[epochs.events[:, 2] - 1]
 
 
 def iackd(name="s3_left"):

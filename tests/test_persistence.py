@@ -13,6 +13,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from pyriemann.estimation import Covariances
 from pyriemann.tangentspace import TangentSpace
+from sklearn import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
@@ -55,6 +56,17 @@ def test_format_1_files_still_open(name):
     model = skbci.load(STORED / f"{name}-format-1.skbci")
     output = (model.predict_proba if name == "imagery" else model.predict)(expected["X"])
     assert_allclose(output, expected["output"], atol=1e-3)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("format-1/*.skbci")), ids=lambda p: p.stem)
+def test_every_kind_of_format_1_model_predicts_as_it_did_also_when_stored_again(path, tmp_path):
+    expected, trusted = np.load(path.with_suffix(".npz")), [Covariances, TangentSpace]
+    opened = skbci.load(path, trusted)
+    skbci.save(opened, tmp_path / "again")
+    for model in opened, skbci.load(tmp_path / "again", trusted):
+        output = getattr(model, str(expected["method"]))(expected["X"])
+        assert_allclose(output, expected["output"], atol=1e-4 * np.abs(expected["output"]).max())
+        assert repr(clone(model)) == repr(model)
 
 
 def test_frozen_steps_and_odd_parameters_are_stored(tmp_path):
