@@ -1,4 +1,5 @@
 from . import backbones, datasets, evaluation, imagery, kinematics, metrics, plotting, preprocessing
+from .channels import dropped_channels
 from .imagery import NeuralClassifier, SlidingWindowClassifier, TSEWindowSelector
 from .kinematics import (
     CNNLSTMVelocityRegressor,
@@ -27,6 +28,7 @@ __all__ = [
     "TSEWindowSelector",
     "backbones",
     "datasets",
+    "dropped_channels",
     "evaluation",
     "imagery",
     "kinematics",

@@ -1,6 +1,7 @@
 """What every estimator shares: checked settings, all-or-nothing fits and progress."""
 
 import functools
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
@@ -44,12 +45,15 @@ class Progress:
                     break
 
     @contextmanager
-    def whole_fit(self) -> Iterator[None]:
+    def whole_fit(self, X: Any, y: Any) -> Iterator[None]:
         root = self._estimator._init_callback_context(max_subtasks=None)
         self._tasks.append(root.call_on_fit_task_begin(estimator=self._estimator))
         try:
             yield
-            root.call_on_fit_task_end(estimator=self._estimator)
+            # Only now is there a model that a callback such as ScoringMonitor can score.
+            root.call_on_fit_task_end(
+                estimator=self._estimator, X=X, y=y, reconstruction_attributes={}
+            )
         finally:
             self._tasks.clear()
 
@@ -90,6 +94,10 @@ class Estimator(CallbackSupportMixin, BaseEstimator):
         """
         raise NotImplementedError("it has no live form.")
 
+    def _guard(self) -> Any:
+        """The ``Guard`` by which this step finds lost channels, if it looks for them."""
+        return None
+
     def __sklearn_is_fitted__(self) -> bool:
         # MOABB patches an unpicklable method onto estimators that lack this one.
         return hasattr(self, "n_features_in_")
@@ -106,8 +114,9 @@ def fitting(fit: Method) -> Method:
 
     @with_callbacks
     def reported(self: Estimator, *args: Any, **kwargs: Any) -> Any:
+        given = inspect.signature(fit).bind(self, *args, **kwargs).arguments
         self._progress = Progress(self)
-        with self._progress.whole_fit():
+        with self._progress.whole_fit(given["X"], given.get("y")):
             result = fit(self, *args, **kwargs)
         del self._progress
         return result

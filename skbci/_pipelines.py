@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
+
+from ._validation.channels import channel_key
+from ._validation.eeg import Recording, agree
 
 
 def steps_of(model: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
@@ -22,6 +26,12 @@ def steps_of(model: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
         yield name, model
 
 
+def parameters_named(estimator: Any, key: str) -> list[tuple[str, Any]]:
+    """Full names and values of the parameters called ``key``, at any depth."""
+    found = estimator.get_params().items()
+    return [(name, value) for name, value in found if name.rpartition("__")[2] == key]
+
+
 def step_and_input(fitted: Any, kind: type, X: Any) -> tuple[Any, Any]:
     """The last step of ``kind``, and what the steps before it make of X."""
     steps = [step for _, step in steps_of(fitted)]
@@ -31,3 +41,47 @@ def step_and_input(fitted: Any, kind: type, X: Any) -> tuple[Any, Any]:
     for step in steps[: places[-1]]:
         X = step.transform(X)
     return steps[places[-1]], X
+
+
+def working_steps(fitted: Any) -> list[tuple[str, Any]]:
+    """As ``steps_of``, with a decoder's inner ERSP as a step of its own."""
+    return [
+        (name, part)
+        for name, step in steps_of(fitted)
+        for part in (getattr(step, "ersp_", None), step)
+        if part is not None
+    ]
+
+
+def check_steps_agree(fitted: Any) -> None:
+    """Refuse steps that were told different things of the same EEG.
+
+    Steps hand on plain arrays, so no step can see this while it is fitted.
+    """
+    known: dict[str, tuple[str, Any]] = {}
+    n_times = None
+    for name, step in working_steps(fitted):
+        if not isinstance(recording := getattr(step, "recording_", None), Recording):
+            continue
+        # Another length means that a step between has cropped or resampled.
+        known, n_times = known if recording.n_times == n_times else {}, recording.n_times
+        for fact, rate in ("sfreq", None), ("tmin", recording.sfreq or 1000):
+            if (value := getattr(recording, fact)) is not None:
+                earlier, expected = known.setdefault(fact, (name, value))
+                remedy = f"Give each step the recording's {fact}, and fit again."
+                agree(fact, expected, value, f"{earlier}, with", remedy, rate, f"{name} has")
+        if recording.ch_names is not None:
+            earlier, names = known.setdefault("ch_names", (name, recording.ch_names))
+            keys = [[*map(channel_key, own)] for own in (names, recording.ch_names)]
+            if keys[0] != keys[1] and sorted(keys[0]) == sorted(keys[1]):
+                raise ValueError(
+                    f"{name} names the channels in another order than {earlier}. Give it the "
+                    "recording's info, and fit again."
+                )
+
+
+def channel_names(steps: list[Any], mask: np.ndarray) -> list[Any]:
+    """The masked channels by the names that any of the steps knows, or else by index."""
+    known = (getattr(getattr(step, "recording_", None), "ch_names", None) for step in steps)
+    names = next((own for own in known if own and len(own) == len(mask)), range(len(mask)))
+    return [names[index] for index in np.flatnonzero(mask)]

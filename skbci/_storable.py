@@ -4,6 +4,7 @@ import importlib
 from collections import OrderedDict
 from typing import Any
 
+import mne
 import numpy as np
 import torch
 from sklearn.base import BaseEstimator
@@ -12,7 +13,10 @@ from sklearn.pipeline import Pipeline
 from torch import nn
 
 from . import imagery, kinematics, preprocessing
+from ._signal import guard, offsets, repair, stand_ins
 from ._validation.eeg import Recording
+from ._validation.history import History
+from ._validation.likeness import Likeness
 from .imagery import (
     agent,
     conditioning,
@@ -29,14 +33,14 @@ from .kinematics import (
     correction,
     decoder,
     environment,
-    in_sample,
     ridge_path,
+    seen_trials,
     spectrogram,
 )
 
-_KIND = "skbci_kind"
+KIND = "skbci_kind"
 # These names are the file format. A class may move or be renamed; its key may not.
-_KINDS: dict[str, type] = {
+_CLASSES: dict[str, type] = {
     "CausalBandpass": preprocessing.CausalBandpass,
     "DomainAligner": preprocessing.DomainAligner,
     "NeuralClassifier": imagery.NeuralClassifier,
@@ -48,6 +52,12 @@ _KINDS: dict[str, type] = {
     "MeanTrajectoryRegressor": kinematics.MeanTrajectoryRegressor,
     "ResidualSACCorrector": kinematics.ResidualSACCorrector,
     "recording": Recording,
+    "history": History,
+    "likeness": Likeness,
+    "guard": guard.Guard,
+    "stand_ins": stand_ins.StandIns,
+    "gain_rule": repair.GainRule,
+    "offset_rule": offsets.OffsetRule,
     "window_grid": windows.WindowGrid,
     "conditioner": conditioning.Conditioner,
     "first_stage": first_stage.FirstStage,
@@ -61,13 +71,13 @@ _KINDS: dict[str, type] = {
     "step_clock": clock.StepClock,
     "spectrogram": spectrogram.Spectrogram,
     "scaling": decoder.Scaling,
-    "seen_trials": in_sample.SeenTrials,
+    "seen_trials": seen_trials.SeenTrials,
     "ridge_path": ridge_path.RidgePath,
     "cnn_lstm_model": cnn_lstm.CNNLSTMModel,
     "senses": environment.Senses,
     "correction": correction.Correction,
 }
-_NAMES = {kind: name for name, kind in _KINDS.items()}
+_NAMES = {kind: name for name, kind in _CLASSES.items()}
 # Callbacks and routing requests belong to the program that fitted a model, not to the model.
 _NOT_STORED = ("_skl_callbacks", "_metadata_request")
 
@@ -76,14 +86,23 @@ def flatten(value: Any) -> Any:
     """Replace skbci's and torch's objects by tagged dicts; skops stores the rest."""
     kind = type(value)
     if kind in _NAMES:
-        return {_KIND: _NAMES[kind], "state": _state(value)}
+        return {KIND: _NAMES[kind], "state": _state(value)}
     if kind is Pipeline:
         steps = flatten(list(value.steps))
-        return {_KIND: "pipeline", "steps": steps, "transform_input": value.transform_input}
+        return {KIND: "pipeline", "steps": steps, "transform_input": value.transform_input}
     if kind is FrozenEstimator:
-        return {_KIND: "frozen", "estimator": flatten(value.estimator)}
+        return {KIND: "frozen", "estimator": flatten(value.estimator)}
+    if kind is mne.Info:
+        # Only what the estimators read: the rest can name the person who was recorded.
+        facts = {"ch_names": value["ch_names"], "sfreq": value["sfreq"]}
+        return {
+            KIND: "info",
+            "bads": list(value["bads"]),
+            "ch_types": value.get_channel_types(),
+            **facts,
+        }
     if isinstance(value, nn.Module):
-        return {_KIND: "module", "name": _public_name(kind), "state": _state(value)}
+        return {KIND: "module", "name": _public_name(kind), "state": _state(value)}
     if isinstance(value, BaseEstimator) and any(
         type(x) in _NAMES for x in value.get_params().values()
     ):
@@ -93,7 +112,7 @@ def flatten(value: Any) -> Any:
         )
     if isinstance(value, torch.Tensor):
         trained = value.requires_grad if isinstance(value, nn.Parameter) else None
-        return {_KIND: "tensor", "values": value.detach().cpu().numpy(), "trained": trained}
+        return {KIND: "tensor", "values": value.detach().cpu().numpy(), "trained": trained}
     if isinstance(value, torch.device):
         return str(value)
     if isinstance(value, range):
@@ -112,18 +131,22 @@ def rebuild(value: Any, trusted: list[str]) -> Any:
     if type(value) not in (dict, OrderedDict):
         return value
     content = type(value)({key: rebuild(item, trusted) for key, item in value.items()})
-    if (tag := content.get(_KIND)) is None:
+    if (tag := content.get(KIND)) is None:
         return content
     if tag == "pipeline":
         return Pipeline(content["steps"], transform_input=content["transform_input"])
     if tag == "frozen":
         return FrozenEstimator(content["estimator"])
+    if tag == "info":
+        info = mne.create_info(content["ch_names"], content["sfreq"], content["ch_types"])
+        info["bads"] = content["bads"]
+        return info
     if tag == "tensor":
         tensor = torch.from_numpy(np.array(content["values"]))
         return tensor if content["trained"] is None else nn.Parameter(tensor, content["trained"])
     if tag == "module":
         kind = _module_class(content["name"], trusted)
-    elif (found := _KINDS.get(tag)) is not None:
+    elif (found := _CLASSES.get(tag)) is not None:
         kind = found
     else:
         raise ValueError(f"The file holds an unknown kind, {tag!r}. Upgrade skbci.")

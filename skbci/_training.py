@@ -1,6 +1,7 @@
 """Seeds, devices, weights as arrays, and the one skorch training loop."""
 
 import math
+import re
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -9,12 +10,14 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from sklearn import clone, config_context
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from skorch import NeuralNet
 from torch import Tensor, nn
 
 from ._base import Progress
 from ._layers import Dropout
+from ._pipelines import parameters_named
 
 Weights = dict[str, np.ndarray]
 Batches = Callable[[], Iterable[tuple[Any, Tensor]]]
@@ -31,28 +34,30 @@ def draw_seed(random_state: Any) -> int:
 
 
 def seeded(estimator: Any, seed: int) -> Any:
-    """A clone in which every ``random_state`` left at None is ``seed``."""
-    unset = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
+    """A clone in which every ``random_state`` left at None is ``seed``; frozen parts stay."""
+    if isinstance(estimator, FrozenEstimator):
+        return estimator
+    unset = [name for name, value in parameters_named(estimator, "random_state") if value is None]
     return clone(estimator).set_params(**dict.fromkeys(unset, seed))
 
 
 def device_rule(name: str, value: Any) -> torch.device:
-    try:
-        device = torch.device(value)
-    except (RuntimeError, TypeError) as error:
-        raise ValueError(f"{name} must be 'cpu', 'cuda' or 'cuda:N'; got {value!r}.") from error
+    device = _supported_device(name, value)
     if device.type == "cuda" and not torch.cuda.is_available():
         raise ValueError(f"{name}={value!r}, but PyTorch finds no GPU. Use device='cpu'.")
     return device
 
 
+def _supported_device(name: str, value: Any) -> torch.device:
+    # Running sums need double precision, which Apple's "mps" lacks.
+    if not re.fullmatch(r"(cpu|cuda)(:\d+)?|\d+", str(value)):
+        raise ValueError(f"{name} must be 'cpu', 'cuda' or 'cuda:N'; got {value!r}.")
+    return torch.device(value)
+
+
 def prediction_device(value: Any) -> torch.device:
     """The device asked for, or the CPU where a model has moved to a machine with no GPU."""
-    device = torch.device(value)
+    device = _supported_device("device", value)
     return (
         torch.device("cpu") if device.type == "cuda" and not torch.cuda.is_available() else device
     )

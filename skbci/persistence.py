@@ -1,6 +1,8 @@
 """Store fitted models in files that run no code when they are opened."""
 
 import os
+import pickle
+import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterable
@@ -10,10 +12,12 @@ from typing import Any
 from sklearn.utils.validation import check_is_fitted
 
 from . import __version__
+from ._migration import from_format_1
+from ._pipelines import check_steps_agree
 from ._storable import flatten, rebuild
 
 #: Raise this, and add a tested migration in ``load``, when any stored attribute changes.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def save(fitted: Any, path: str | os.PathLike[str]) -> None:
@@ -24,11 +28,12 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
     fitted : estimator or Pipeline
         The model. Callbacks set with ``set_callbacks`` are not stored.
     path : path-like
-        An existing file is replaced only once the new one is complete.
+        An existing file is replaced only once the new one is complete, and keeps its permissions.
     """
     import skops.io  # slow to import
 
     check_is_fitted(fitted)
+    check_steps_agree(fitted)
     content = {"skbci_format": FORMAT_VERSION, "written_by": __version__, "model": flatten(fitted)}
     try:
         data = skops.io.dumps(content)
@@ -37,6 +42,15 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
             f"A classifier of your own holds something that skops cannot store ({error}). If it "
             "wraps a torch module, pass that module as the estimator; otherwise use joblib."
         ) from error
+    try:
+        # skops stores functions and classes by name. pickle proves that a name leads back to them.
+        pickle.dumps(content)
+        skops.io.loads(data, trusted=skops.io.get_untrusted_types(data=data))
+    except (pickle.PicklingError, AttributeError, ImportError, TypeError, ValueError) as error:
+        raise TypeError(
+            f"The file could never be loaded ({error}). Define each function and class of the "
+            "model at the top level of a module, without lambda, and fit again."
+        ) from error
     target = Path(path).resolve()
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".skbci-") as folder:
         draft = Path(folder) / target.name
@@ -44,6 +58,8 @@ def save(fitted: Any, path: str | os.PathLike[str]) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
+        if target.exists():
+            shutil.copymode(target, draft)
         draft.replace(target)
 
 
@@ -85,4 +101,5 @@ def load(path: str | os.PathLike[str], trusted: Iterable[str | type] | str | typ
             f"{path} has format {content['skbci_format']}, from a newer skbci; this one reads up "
             f"to format {FORMAT_VERSION}. Upgrade skbci."
         )
-    return rebuild(content["model"], names)
+    model = content["model"]
+    return rebuild(from_format_1(model) if content["skbci_format"] == 1 else model, names)

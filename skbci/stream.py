@@ -1,15 +1,14 @@
 """Decode a trial while its samples arrive."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.frozen import FrozenEstimator
-from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from ._base import Estimator
-from ._validation.eeg import Recording, as_real_array
+from ._pipelines import channel_names, check_steps_agree, working_steps
+from ._validation.arrays import as_real_array
+from ._validation.eeg import Recording
 from ._validation.stages import read_decoded
 from .kinematics import ResidualSACCorrector
 
@@ -19,34 +18,36 @@ class Stream:
 
     The outputs are those of the offline call, however the trial is cut into chunks. Work and
     memory for each step do not grow with time. A classifier decides at its Offset or, at the
-    latest, at the last window of a trial as long as those in ``fit``.
+    latest, at the last window of a trial as long as those in ``fit``. With no usable signal, it
+    gives no decision, and a decoder gives a velocity of 0.
 
     Parameters
     ----------
     fitted : estimator or Pipeline
         skbci estimators, starting with one that takes EEG, or a corrector alone. A step that
-        cannot run causally is refused.
+        cannot run causally is refused, as are steps that disagree about the EEG.
 
     Examples
     --------
     >>> stream = Stream(selector)  # doctest: +SKIP
-    >>> while stream.decision is None:  # doctest: +SKIP
+    >>> while not stream.finished:  # doctest: +SKIP
     ...     stream.push(amplifier.read())
     """
 
     def __init__(self, fitted: Any) -> None:
-        steps = list(_steps(fitted, type(fitted).__name__))
+        steps = working_steps(fitted)
         self._stages = [
             _live(name, step, last=index == len(steps) - 1)
             for index, (name, step) in enumerate(steps)
         ]
         name, first = steps[0]
-        self._recording: Recording | None = getattr(first, "recording_", None)
-        if self._recording is None and not isinstance(first, ResidualSACCorrector):
+        self._eeg_steps = [step for _, step in steps if getattr(step, "recording_", None)]
+        if not self._eeg_steps and not isinstance(first, ResidualSACCorrector):
             raise ValueError(
                 f"{name} takes an ERSP, but a stream starts from EEG. Pass the whole Pipeline, "
                 "from its ERSPTransformer on."
             )
+        check_steps_agree(fitted)
         self._n_channels = first.n_features_in_
         self._flat = getattr(steps[-1][1], "flat_targets_", False)
         self.reset()
@@ -56,11 +57,23 @@ class Stream:
         """The trial's label once it is decided; None until then, and for trajectories."""
         return getattr(self._stages[-1], "decision", None)
 
+    @property
+    def finished(self) -> bool:
+        """Whether a classifier's trial is over. With no usable signal, it has no decision."""
+        return getattr(self._stages[-1], "finished", False)
+
+    @property
+    def dropped_channels(self) -> list[Any]:
+        """The channels that have been left out since the last reset, by name or else by index."""
+        repairs = [stage.repair for stage in self._stages if hasattr(stage, "repair")]
+        return channel_names(self._eeg_steps, repairs[0].dropped[0]) if repairs else []
+
     def reset(self) -> None:
         """Start the next trial."""
         for stage in self._stages:
             stage.reset()
-        self._probe: np.ndarray | None = np.empty((1, self._n_channels, 0))
+        self._probe = np.empty((1, self._n_channels, 0))
+        self._check_at = {n for step in self._eeg_steps for n in step.recording_.probe_lengths}
 
     def push(self, chunk: Any) -> np.ndarray:
         """Take the next samples. A chunk that is refused leaves the stream as it was.
@@ -78,6 +91,11 @@ class Stream:
             What these samples complete: ``(n_new_steps, n_axes)`` velocities, or
             ``(n_new_windows, n_classes)`` running probabilities, which stop at the decision.
         """
+        if getattr(self._stages[-1], "abandoned", False):
+            raise ValueError(
+                "This trial had no usable signal, so no decision will come. Check the "
+                "electrodes, and call reset(); wait for finished rather than for a decision."
+            )
         data = self._checked(chunk)
         for stage in self._stages:
             data = stage.push(data)
@@ -85,38 +103,31 @@ class Stream:
 
     def _checked(self, chunk: Any) -> np.ndarray:
         samples = as_real_array(chunk, "chunk")
-        if samples.ndim != 2 or (self._recording is None and len(samples) != self._n_channels):
+        if samples.ndim != 2 or (not self._eeg_steps and len(samples) != self._n_channels):
             raise ValueError(
                 f"A chunk must be ({self._n_channels} channels, n_samples); got shape "
                 f"{samples.shape}. For a single sample, pass chunk[:, None]."
             )
         # A copy: amplifiers reuse their buffers.
         data = np.array(samples[None], dtype=float)
-        if self._recording is None:
+        if not self._eeg_steps:
             return read_decoded(data.swapaxes(1, 2)) if data.size else data.swapaxes(1, 2)
-        self._recording.check_samples(data)
-        if self._probe is not None:
-            probe = np.concatenate([self._probe, data[..., : self._recording.n_probe]], axis=-1)
-            enough = probe.shape[-1] >= self._recording.n_probe
-            if enough:
-                self._recording.check_unit(probe)
-            self._probe = None if enough else probe
+        recording: Recording = self._eeg_steps[0].recording_
+        data = recording.checked_samples(data)
+        if self._check_at:
+            probe = np.concatenate([self._probe, data], axis=-1)[..., : max(self._check_at)]
+            later = {n for n in self._check_at if n > probe.shape[-1]}
+            if later != self._check_at:
+                self._check_start(probe)
+            self._probe, self._check_at = probe, later
         return data
 
-
-def _steps(fitted: Any, name: str) -> Iterator[tuple[str, Any]]:
-    if isinstance(fitted, FrozenEstimator):
-        yield from _steps(fitted.estimator, name)
-    elif isinstance(fitted, Pipeline):
-        for step_name, step in fitted.steps:
-            if step not in (None, "passthrough"):
-                yield from _steps(step, f"Step {step_name!r} ({type(step).__name__})")
-    elif hasattr(fitted, "best_estimator_"):
-        yield from _steps(fitted.best_estimator_, name)
-    else:
-        if getattr(fitted, "ersp_", None) is not None:
-            yield name, fitted.ersp_
-        yield name, fitted
+    def _check_start(self, probe: np.ndarray) -> None:
+        """Let each step judge the trial's first samples, as it does offline."""
+        *earlier, last = self._eeg_steps
+        for step in earlier:
+            probe = step.transform(probe)
+        last.recording_.check_start(probe)
 
 
 def _live(name: str, step: Any, last: bool) -> Any:

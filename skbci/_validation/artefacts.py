@@ -1,10 +1,8 @@
-"""Find the loud trials and the offsets that would swamp what a model learns."""
+"""The one rule for trials that would swamp what a model learns, and the sizes that it judges."""
 
 import numpy as np
 
-from .eeg import trial_blocks
-
-_ARTEFACT_RATIO = 5.0
+from .arrays import trial_blocks
 
 
 def channel_spreads(data: np.ndarray) -> np.ndarray:
@@ -23,15 +21,35 @@ def typical_spread(spreads: np.ndarray) -> float:
     return float(np.median(live)) if live.size else 1.0
 
 
-def usual_ceiling(spreads: np.ndarray) -> np.ndarray:
-    """For each channel, a spread that nine trials in ten stay under."""
-    return np.maximum(np.quantile(spreads, 0.9, axis=0, method="lower"), typical_spread(spreads))
+def usual_by_class(sizes: np.ndarray, codes: np.ndarray | None) -> np.ndarray:
+    """``(n_classes, ...)`` medians over trials: up to half of a class may be artefacts."""
+    classes = [sizes] if codes is None else [sizes[codes == code] for code in np.unique(codes)]
+    return np.array([np.quantile(own, 0.5, axis=0, method="lower") for own in classes])
 
 
-def clean_trials(spreads: np.ndarray) -> np.ndarray:
-    """Mask of the trials fit to learn from. At most the worst fifth are left out."""
-    excess = (spreads / usual_ceiling(spreads)).max(axis=1)
-    return excess <= max(_ARTEFACT_RATIO, np.quantile(excess, 0.8, method="higher"))
+def clean_trials(
+    sizes: np.ndarray,
+    least: float | np.ndarray,
+    codes: np.ndarray | None = None,
+    ratio: float = 5.0,
+) -> np.ndarray:
+    """Mask of the trials in which none of ``sizes`` ``(n_trials, n)`` is ``ratio`` times its usual.
+
+    A usual size counts as ``least`` or more. Half of the trials are always kept.
+    """
+    usual = np.maximum(usual_by_class(sizes, codes).max(axis=0), least)
+    excess = (sizes / np.where(usual > 0, usual, np.inf)).max(axis=1)
+    return excess <= max(ratio, usual_by_class(excess, None)[0])
+
+
+def clean_eeg(
+    spreads: np.ndarray, usable: np.ndarray, codes: np.ndarray | None = None
+) -> np.ndarray:
+    """:func:`clean_trials` for EEG, given each trial's share of ``usable`` samples."""
+    # Relative, because trials may be padded to one length.
+    whole = usable >= 0.9 * np.median(usable)
+    clean = whole & clean_trials(spreads, typical_spread(spreads), codes)
+    return clean if clean.any() else whole
 
 
 def real_offset(data: np.ndarray) -> np.ndarray:

@@ -1,19 +1,26 @@
 """Turn EEG as users bring it into a checked array, and hold later EEG to what was fitted."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any
+import math
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import mne
 import numpy as np
-from scipy import sparse
+
+from .arrays import as_real_array, check_finite
+from .channels import brain_channels, find_channels
+from .history import History
+from .likeness import Likeness
 
 MAX_CHANNELS = 512
+#: The band of a step that reads every frequency.
+WHOLE_BAND = (0.0, math.inf)
 # Units differ by 1000 or more; the margin allows for an honest threefold change in amplitude.
 _UNIT_RATIO = 300.0
-# Amplitude is judged on a trial's first samples, which a stream has early and padding spares.
-_PROBE_SAMPLES = 32
-_BLOCK_VALUES = 2**20
+# The unit is judged on a trial's first samples, which a stream has early and padding spares.
+_UNIT_SAMPLES = 32
+# Amplifiers' clocks are off by less, and no two rates in use are this close.
+_RATE_TOLERANCE = 1e-3
 _SHAPE = "(n_trials, n_channels, n_times)"
 
 
@@ -27,23 +34,46 @@ class Recording:
     tmin: float | None
     ch_names: tuple[str, ...] | None
     amplitude: float
+    history: History | None = None
+    #: The frequencies that the step reads, in Hz.
+    band: tuple[float, float] = WHOLE_BAND
+    likeness: Likeness | None = None
+    #: Which rows of an array are used, where ``info`` named others too.
+    rows: np.ndarray | None = None
+    #: Whether the step can do without a channel.
+    repairs: bool = False
+
+    def reading(
+        self, data: np.ndarray, band: tuple[float, float] = WHOLE_BAND, *, repairs: bool = True
+    ) -> "Recording":
+        """This record for a step that reads ``band``. One that ``repairs`` judges the gain too."""
+        likeness = Likeness.learn(data, self.sfreq, band, holds_gain=repairs)
+        return replace(self, band=band, likeness=likeness, repairs=repairs)
 
     @property
-    def n_probe(self) -> int:
-        """Samples that ``check_unit`` needs."""
-        return min(self.n_times, _PROBE_SAMPLES)
+    def probe_lengths(self) -> tuple[int, int]:
+        """Samples after which ``check_start`` can judge the unit, and then the rest."""
+        first = min(self.n_times, _UNIT_SAMPLES)
+        return first, self.likeness.n_samples if self.likeness else first
 
-    def read(self, X: Any, *, check_tmin: bool = False) -> np.ndarray:
+    def read(self, X: Any) -> np.ndarray:
         """Return new EEG as ``(n_trials, n_channels, n_times)``, in the fitted channel order."""
-        data, sfreq, tmin, _ = _unpack(X, self.ch_names)
-        _agree("sfreq", self.sfreq, sfreq, "the fitted model's", "Resample the Epochs.")
-        if check_tmin:
-            _agree("tmin", self.tmin, tmin, "the fitted model's", "Crop them alike.", self.sfreq)
-        self.check_samples(data)
-        self.check_unit(data)
+        data = self.unpack(X, self.tmin)
+        self.check_start(data)
         return data
 
-    def check_samples(self, data: np.ndarray) -> None:
+    def unpack(self, X: Any, tmin: float | None) -> np.ndarray:
+        """As ``read``, for trials that start at ``tmin``, and without judging the samples."""
+        found = _unpack(X, self.ch_names, self.band, self.repairs)
+        agree("sfreq", self.sfreq, found.sfreq, "the fitted model's", "Resample the Epochs.")
+        agree("tmin", tmin, found.tmin, "the fitted model's", "Crop them alike.", self.sfreq)
+        if self.history and found.history:
+            self.history.check(found.history, self.band, "those in fit")
+        return self.checked_samples(found.data)
+
+    def checked_samples(self, data: np.ndarray) -> np.ndarray:
+        if self.rows is not None and data.shape[1] == len(self.rows):
+            data = data[:, self.rows]
         if data.shape[1] != self.n_channels:
             remedy = (
                 "The channel and time axes look swapped: put time last."
@@ -54,6 +84,13 @@ class Recording:
                 f"X has {data.shape[1]} channels, but fit saw {self.n_channels}. {remedy}"
             )
         check_finite(data, self.ch_names)
+        return data
+
+    def check_start(self, data: np.ndarray) -> None:
+        """Refuse another unit, reference, filter or gain, judged on each trial's first samples."""
+        self.check_unit(data)
+        if self.likeness is not None:
+            self.likeness.check(data)
 
     def check_unit(self, data: np.ndarray) -> None:
         amplitude = _median_amplitude(data)
@@ -68,20 +105,32 @@ class Recording:
 
 
 def read_training_eeg(
-    X: Any, *, sfreq: float | None = None, tmin: float | None = None, needs: tuple[str, ...] = ()
+    X: Any,
+    *,
+    sfreq: float | None = None,
+    tmin: float | None = None,
+    info: Any = None,
+    needs: tuple[str, ...] = (),
 ) -> tuple[np.ndarray, Recording]:
     """Check EEG for ``fit``. ``needs`` names which of sfreq and tmin must be known."""
-    data, own_sfreq, own_tmin, names = _unpack(X, None)
-    remedy = "Leave it unset to use the Epochs' value."
-    _agree("sfreq", sfreq, own_sfreq, "the given", remedy)
-    _agree("tmin", tmin, own_tmin, "the given", remedy, own_sfreq)
-    known = {"sfreq": own_sfreq or sfreq, "tmin": tmin if own_tmin is None else own_tmin}
-    meaning = {"sfreq": "the sampling rate in Hz", "tmin": "the first sample's time in seconds"}
-    for name in needs:
-        if known[name] is None:
+    data, own_sfreq, own_tmin, names, history = _unpack(X, None)
+    remedy, rows = "Leave it unset to use the Epochs' value.", None
+    if info is not None:
+        agree("sfreq", sfreq, info["sfreq"], "the given", "Give one of them.", source="info has")
+        sfreq = float(info["sfreq"])
+        if names is None:
+            data, names, rows = _named_by(info, data)
+    agree("sfreq", sfreq, own_sfreq, "the given", remedy)
+    agree("tmin", tmin, own_tmin, "the given", remedy, own_sfreq)
+    sfreq, tmin = own_sfreq or sfreq, tmin if own_tmin is None else own_tmin
+    for name, value, meaning in (
+        ("sfreq", sfreq, "the sampling rate in Hz or info to the recording's"),
+        ("tmin", tmin, "the first sample's time in seconds"),
+    ):
+        if name in needs and value is None:
             raise ValueError(
                 f"{name} is unknown: an array (also one from an earlier Pipeline step) does not "
-                f"carry it. Set {name} to {meaning[name]}, or pass mne.Epochs."
+                f"carry it. Set {name} to {meaning}, or pass mne.Epochs."
             )
     check_finite(data, names)
     if names is None and _looks_swapped(data):
@@ -96,7 +145,7 @@ def read_training_eeg(
         )
     _, n_channels, n_times = data.shape
     amplitude = _median_amplitude(data)
-    return data, Recording(n_channels, n_times, known["sfreq"], known["tmin"], names, amplitude)
+    return data, Recording(n_channels, n_times, sfreq, tmin, names, amplitude, history, rows=rows)
 
 
 def is_epochs(X: Any) -> bool:
@@ -107,49 +156,47 @@ def is_epochs(X: Any) -> bool:
     return isinstance(first, mne.BaseEpochs)
 
 
-def as_real_array(X: Any, name: str = "X") -> np.ndarray:
-    """An array of real numbers, without copying or converting one that already is."""
-    if sparse.issparse(X):
-        raise TypeError(f"Sparse input is not supported. Pass {name} as a dense array.")
-    try:
-        data = np.asarray(X)
-    except ValueError as error:
+def info_rule(name: str, value: Any) -> Any:
+    if value is not None and not isinstance(value, mne.Info):
+        raise ValueError(f"{name} must be an mne.Info, such as epochs.info; got {value!r}.")
+    return value
+
+
+def agree(
+    name: str,
+    expected: float | None,
+    found: float | None,
+    whose: str,
+    remedy: str,
+    sfreq: float | None = None,
+    source: str = "The Epochs have",
+) -> None:
+    """Refuse two rates that differ or, given ``sfreq``, two times."""
+    if expected is None or found is None:
+        return
+    # MNE rounds tmin to a sample.
+    if abs(expected - found) > (0.51 / sfreq if sfreq else _RATE_TOLERANCE * abs(expected)):
         raise ValueError(
-            f"The trials of {name} differ in shape. Crop them to one length, or pad them "
-            "(targets with NaN)."
-        ) from error
-    if data.dtype.kind == "c":
-        raise ValueError(f"Complex data not supported. Pass real-valued {name}.")
-    return data if data.dtype.kind in "fiu" else data.astype(float)
+            f"{source} {name}={found:g}, which contradicts {whose} {name}={expected:g}. {remedy}"
+        )
 
 
-def output_type(data: np.ndarray) -> np.dtype:
-    """Single precision stays single; anything else becomes double."""
-    return np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
-
-
-def check_finite(data: np.ndarray, names: tuple[str, ...] | None = None) -> None:
-    for block in trial_blocks(data):
-        finite = np.isfinite(data[block])
-        if not finite.all():
-            trial, channel = np.argwhere(~finite)[0][:2]
-            raise ValueError(
-                f"X contains NaN or infinity, first in trial {block.start + trial}, channel "
-                f"{names[channel] if names else channel}. Drop that trial or interpolate the gap."
-            )
-
-
-def trial_blocks(data: np.ndarray, growth: float = 1.0) -> Iterator[slice]:
-    """Slices of trials that stay cache-sized when each grows ``growth``-fold."""
-    size = max(1, int(_BLOCK_VALUES / max(1.0, growth * data[0].size)))
-    return (slice(start, start + size) for start in range(0, len(data), size))
+class _Unpacked(NamedTuple):
+    data: np.ndarray
+    sfreq: float | None = None
+    tmin: float | None = None
+    names: tuple[str, ...] | None = None
+    history: History | None = None
 
 
 def _unpack(
-    X: Any, names: tuple[str, ...] | None
-) -> tuple[np.ndarray, float | None, float | None, tuple[str, ...] | None]:
+    X: Any,
+    names: tuple[str, ...] | None,
+    band: tuple[float, float] = WHOLE_BAND,
+    repairs: bool = False,
+) -> _Unpacked:
     if is_epochs(X):
-        return _unpack_epochs(list(X) if isinstance(X, list | tuple) else [X], names)
+        return _unpack_epochs(list(X) if isinstance(X, list | tuple) else [X], names, band, repairs)
     if not isinstance(X, np.ndarray) and isinstance(X, mne.io.BaseRaw):
         raise TypeError("X is a continuous Raw. Cut it into trials with mne.Epochs first.")
     data = as_real_array(X)
@@ -158,66 +205,68 @@ def _unpack(
             f"X must be mne.Epochs or a non-empty array {_SHAPE}; got shape {data.shape}. "
             "Reshape your data; for a single trial, pass X[None]."
         )
-    return data, None, None, None
+    return _Unpacked(data)
 
 
 def _unpack_epochs(
-    parts: list[Any], names: tuple[str, ...] | None
-) -> tuple[np.ndarray, float, float, tuple[str, ...]]:
+    parts: list[Any], names: tuple[str, ...] | None, band: tuple[float, float], repairs: bool
+) -> _Unpacked:
     first = parts[0]
+    sfreq, tmin, history = float(first.info["sfreq"]), float(first.tmin), History.of(first.info)
     if names is None:
-        bad = [name for part in parts for name in part.info["bads"]]
-        names = brain_channels(first.info, bad)
+        names = brain_channels(first.info, [name for part in parts for name in part.info["bads"]])
+    # Rates a hair apart can round the same seconds to one sample more or less.
+    n_times = min(len(part.times) for part in parts)
     arrays = []
     for part in parts:
-        if (part.info["sfreq"], len(part.times)) != (first.info["sfreq"], len(first.times)) or (
-            not np.isclose(part.tmin, first.tmin)
-        ):
-            raise ValueError("The Epochs differ in sfreq, tmin or length. Resample and crop them.")
-        usable = {name: i for i, name in enumerate(part.ch_names) if name not in part.info["bads"]}
-        if missing := [name for name in names if name not in usable]:
-            raise ValueError(
-                f"Channels {missing} are missing or marked bad, and the model needs them. "
-                "Restore them with interpolate_bads(), or fit without them."
-            )
-        whole = part.get_data(copy=False, verbose="error")
-        picks = [usable[name] for name in names]
-        arrays.append(whole if picks == list(range(whole.shape[1])) else whole[:, picks])
+        remedy = "Resample and crop them alike."
+        agree("sfreq", sfreq, part.info["sfreq"], "the first Epochs'", remedy)
+        agree("tmin", tmin, part.tmin, "the first Epochs'", remedy, sfreq)
+        if len(part.times) > n_times + 1:
+            raise ValueError(f"The Epochs differ in length. {remedy}")
+        history.check(History.of(part.info), band, "the first")
+        arrays.append(_channels_of(part, names, repairs)[..., :n_times])
     data = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
     if not len(data):
         raise ValueError("The Epochs hold no trial. Check their drop_log.")
-    return data, float(first.info["sfreq"]), float(first.tmin), names
+    return _Unpacked(data, sfreq, tmin, names, history)
 
 
-def brain_channels(info: Any, exclude: list[str]) -> tuple[str, ...]:
-    """Names of the channels that record the brain's potential."""
-    kinds = dict.fromkeys(("eeg", "csd", "ecog", "seeg", "dbs"), True)
-    picks = mne.pick_types(info, exclude=exclude, **kinds)
-    if not len(picks):
-        raise ValueError("There is no good EEG channel. Mark them with set_channel_types().")
-    return tuple(info["ch_names"][pick] for pick in picks)
-
-
-def _agree(
-    name: str,
-    expected: float | None,
-    found: float | None,
-    whose: str,
-    remedy: str,
-    sfreq: float | None = None,
-) -> None:
-    if expected is None or found is None:
-        return
-    # MNE rounds tmin to a sample.
-    if abs(expected - found) > (0.51 / sfreq if sfreq else 1e-4 * expected):
+def _channels_of(epochs: Any, names: tuple[str, ...], repairs: bool) -> np.ndarray:
+    """The named channels. For a step that repairs, those marked bad are flat."""
+    picks = find_channels(names, epochs.ch_names)
+    bad = [pick is not None and epochs.ch_names[pick] in epochs.info["bads"] for pick in picks]
+    unusable = [
+        name
+        for name, pick, marked in zip(names, picks, bad, strict=True)
+        if pick is None or (marked and not repairs)
+    ]
+    if unusable:
         raise ValueError(
-            f"The Epochs have {name}={found:g}, which contradicts {whose} {name}={expected:g}. "
-            f"{remedy}"
+            f"Channels {unusable} are missing or marked bad, and the model needs them. "
+            "Restore them with interpolate_bads(), or fit without them."
         )
+    data = epochs.get_data(copy=False, verbose="error")
+    data = data if picks == list(range(data.shape[1])) else data[:, picks]
+    return np.where(np.array(bad)[:, None], 0, data) if any(bad) else data
+
+
+def _named_by(info: Any, data: np.ndarray) -> tuple[np.ndarray, tuple[str, ...], np.ndarray | None]:
+    """An array holds all of ``info``'s channels or, after an earlier step, its good EEG ones."""
+    names = brain_channels(info, info["bads"])
+    if data.shape[1] == len(names):
+        return data, names, None
+    if data.shape[1] != info["nchan"]:
+        raise ValueError(
+            f"X has {data.shape[1]} channels, but info has {info['nchan']}, of which {len(names)} "
+            "are good EEG. Pass the info of these channels."
+        )
+    rows = np.isin(info["ch_names"], names)
+    return data[:, rows], names, rows
 
 
 def _median_amplitude(data: np.ndarray) -> float:
-    probe = data[:: max(1, len(data) // 32), :, :_PROBE_SAMPLES].astype(float)
+    probe = data[:: max(1, len(data) // 32), :, :_UNIT_SAMPLES].astype(float)
     spread = np.ptp(probe, axis=-1)
     return float(np.median(spread[spread > 0])) if spread.any() else 0.0
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .eeg import as_real_array, check_finite, is_epochs
+from .arrays import as_real_array, check_finite
+from .eeg import is_epochs
 
 
 def read_ersp(

@@ -6,7 +6,8 @@ import numpy as np
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
-from .eeg import as_real_array
+from .arrays import as_real_array
+from .outliers import without_outliers
 
 _SHAPE = "(n_trials, n_steps, n_axes)"
 
@@ -14,6 +15,8 @@ _SHAPE = "(n_trials, n_steps, n_axes)"
 def read_labels(y: Any, n_trials: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes and each trial's index into them."""
     _require(y)
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked labels. Drop the unlabelled trials.")
     labels = column_or_1d(y, warn=True)
     _check_count("y", len(labels), n_trials)
     if labels.dtype == object:
@@ -46,7 +49,7 @@ def read_trajectories(y: Any, n_trials: int | None = None, name: str = "y") -> n
 
 
 def read_training_targets(y: Any, n_trials: int | None) -> np.ndarray:
-    """As ``read_trajectories``, for targets that a model is to learn from."""
+    """As ``read_trajectories``, for targets that a model is to learn from. Outliers become NaN."""
     targets = read_trajectories(y, n_trials)
     if targets.shape[2] > max(targets.shape[1], 3):
         raise ValueError(
@@ -55,7 +58,7 @@ def read_training_targets(y: Any, n_trials: int | None) -> np.ndarray:
         )
     if (empty := np.isnan(targets).all(axis=(0, 1))).any():
         raise ValueError(f"Axis {empty.argmax()} of y is NaN throughout. Leave that axis out.")
-    return targets
+    return without_outliers(targets)
 
 
 def read_groups(groups: Any, n_trials: int, name: str = "subjects") -> np.ndarray | None:
@@ -63,6 +66,8 @@ def read_groups(groups: Any, n_trials: int, name: str = "subjects") -> np.ndarra
     if groups is None:
         return None
     labels = column_or_1d(groups)
+    if np.ma.is_masked(groups) or any(label is None or label != label for label in labels):
+        raise ValueError(f"{name} has missing values. Give one for each trial.")
     _check_count(name, len(labels), n_trials)
     return np.unique(labels, return_inverse=True)[1]
 

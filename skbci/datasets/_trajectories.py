@@ -7,7 +7,7 @@ import mne
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._validation.eeg import brain_channels
+from .._validation.channels import brain_channels
 from .._validation.settings import one_of, positive
 from .._validation.targets import read_trajectories
 from ..kinematics.clock import DEFAULT_STEP, StepClock

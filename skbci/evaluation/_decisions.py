@@ -47,8 +47,9 @@ def fixed_cutoffs(decision: Decision, y: Any) -> pd.DataFrame:
     DataFrame
         ``seconds`` and ``accuracy``, one row a window. The last is the mean over all windows.
     """
-    labels = decision.classes[decision.window_proba.cumsum(axis=1).argmax(axis=2)]
-    accuracy = [accuracy_score(y, column) for column in labels.T]
+    accuracy = [
+        _accuracy(decision, y, sums) for sums in decision.window_proba.cumsum(1).swapaxes(0, 1)
+    ]
     return pd.DataFrame({"seconds": decision.window_time, "accuracy": accuracy})
 
 
@@ -69,9 +70,9 @@ def decision_report(decision: Decision, y: Any, pause: float = 0.0) -> pd.Series
     Series
         ``accuracy``, mean ``seconds`` to a decision, ``bits_per_minute``, the ``kept_share`` of
         windows, ``all_windows_accuracy``, and the ``cutoff_accuracy`` of a fixed cut-off at the
-        same mean time.
+        same mean time. A trial with no usable signal counts as wrong.
     """
-    accuracy = accuracy_score(y, decision.classes[decision.proba.argmax(axis=1)])
+    accuracy = _accuracy(decision, y, decision.proba)
     seconds, cutoffs = decision.time.mean(), fixed_cutoffs(decision, y)
     return pd.Series(
         {
@@ -83,3 +84,10 @@ def decision_report(decision: Decision, y: Any, pause: float = 0.0) -> pd.Series
             "cutoff_accuracy": np.interp(seconds, cutoffs["seconds"], cutoffs["accuracy"]),
         }
     )
+
+
+def _accuracy(decision: Decision, y: Any, proba: np.ndarray) -> float:
+    if not decision.decided.any():
+        return 0.0
+    labels = decision.classes[proba.argmax(axis=1)]
+    return accuracy_score(y, labels, normalize=False, sample_weight=decision.decided) / len(labels)

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.utils.validation import has_fit_parameter
 
 from .._training import seeded
-from .._validation.eeg import as_real_array
+from .._validation.arrays import as_real_array
 from .._validation.settings import one_of
 from ._decisions import decision_report
 from ._jobs import Folder, Job, Rows, in_order, per_trial, run_jobs

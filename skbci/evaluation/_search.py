@@ -14,7 +14,6 @@ from .._validation.settings import count, one_of
 from .._validation.stages import read_decoded
 from .._validation.targets import read_training_targets
 from ..kinematics import ResidualSACCorrector
-from ..kinematics.in_sample import out_of_fold
 
 try:
     import optuna
@@ -74,7 +73,7 @@ def search_corrector(
     study : optuna.Study
         Each trial's parameters are in ``user_attrs["parameters"]``.
     """
-    decoded = read_decoded(out_of_fold(decoded))
+    decoded = read_decoded(decoded)
     targets = read_training_targets(y, len(decoded))
     read_decoded(decoded[:1], targets.shape[1:])
     suggest = space if callable(space) else _SPACES[one_of(*_SPACES)("space", space)]

@@ -11,6 +11,7 @@ from .._base import Progress
 from .._training import Weights, new_module, restore_module, weights_of
 from .episode import Walk, margin
 from .observation import Observer
+from .phases import Action
 from .policy import Policy, PolicyShape
 from .ppo import train_policy
 from .rewards import decision_reward, published_reward
@@ -67,9 +68,11 @@ class Actor:
             self._earlier = observations.new_zeros(n_trials, policy.shape.history, n_inputs)
         encoded = policy.encode(observations, self._earlier)
         self._earlier = torch.cat([self._earlier, observations], dim=1)[:, n_windows:]
+        unusable = ~outputs.usable
 
         def choose(window: int, own_state: Tensor, legal: Tensor) -> Tensor:
-            return policy(encoded[:, window], own_state, legal)[0].argmax(-1)
+            best = policy(encoded[:, window], own_state, legal)[0].argmax(-1)
+            return best.masked_fill(unusable[:, window], Action.DISCARD)
 
         return self._walk.advance(outputs.proba, choose).actions
 

@@ -10,11 +10,11 @@ from torch import Tensor
 
 from .._layers import causal_filter
 from .._training import to_array, to_tensor
-from .._validation.eeg import trial_blocks
+from .._validation.arrays import trial_blocks
 from .._validation.settings import check_size
-from .conditioning import TrainingSet
 from .tangent_readout import fit_readout
-from .windows import Reader, Span, Trainer, WindowOutputs, cut_windows
+from .training_set import TrainingSet
+from .windows import Reader, Scores, Span, Trainer, cut_windows
 
 # Low mu, high mu, low beta and high beta, in Hz.
 _MOTOR_BANDS = ((7.0, 11.0), (10.0, 14.0), (14.0, 22.0), (20.0, 32.0))
@@ -56,12 +56,12 @@ class CovarianceModel:
         project = _Projector(self.space, device)
         coef, intercept = to_tensor(self.coef, device), to_tensor(self.intercept, device)
 
-        def read(span: Span) -> WindowOutputs:
+        def read(span: Span) -> Scores:
             vectors, powers = project(span.signal, span.starts)
             by_stage = (vectors.flatten(2) @ coef.flatten(0, 1).T).unflatten(-1, intercept.shape)
             shares = to_tensor(_stage_shares(span.origin + span.starts, self.stages), device)
             scores = ((by_stage + intercept) * shares[..., None]).sum(2)
-            return WindowOutputs(scores[..., :-1].softmax(-1), scores[..., -1:], powers.flatten(2))
+            return Scores(scores[..., :-1].softmax(-1), scores[..., -1:], powers.flatten(2))
 
         return read
 

@@ -75,12 +75,10 @@ class Walk:
         return Steps(*(torch.stack(field, proba.ndim - 2) for field in zip(*record, strict=True)))
 
 
-def keep_all(proba: Tensor, first: int = 0) -> Tensor:
-    """The fallback's actions, Onset and then Sustain, for windows from ``first`` on."""
-    actions = torch.full(proba.shape[:-1], Action.SUSTAIN, device=proba.device)
-    if first == 0:
-        actions[..., 0] = Action.ONSET
-    return actions
+def keep_all(usable: Tensor, started: bool = False) -> Tensor:
+    """The fallback's actions: Onset at the first usable window, and Sustain at the others."""
+    first = (usable.cumsum(-1) == 1) & (not started)
+    return torch.where(first, Action.ONSET, Action.SUSTAIN).masked_fill(~usable, Action.DISCARD)
 
 
 def kept_weights(actions: Tensor, weights: tuple[float, ...]) -> Tensor:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from .._validation.eeg import trial_blocks
-from .conditioning import Conditioner
-from .windows import Reader, Span, WindowGrid, WindowModel, WindowOutputs
+from .._training import to_tensor
+from .._validation.arrays import trial_blocks
+from .conditioning import Conditioned, Conditioner, Conditioning
+from .windows import Reader, Scores, Span, WindowGrid, WindowModel, WindowOutputs
 
 # Bounds the memory that one read of a long trial takes.
 _WINDOWS_PER_READ = 64
@@ -30,10 +31,10 @@ class Ensemble:
     def reader(self, device: torch.device) -> Reader:
         readers = [member.reader(device) for member in self.members]
 
-        def read(span: Span) -> WindowOutputs:
+        def read(span: Span) -> Scores:
             proba, activity, features = zip(*(reader(span) for reader in readers), strict=True)
             mean = torch.stack(proba).mean(0)
-            return WindowOutputs(mean, torch.cat(activity, -1), torch.cat(features, -1))
+            return Scores(mean, torch.cat(activity, -1), torch.cat(features, -1))
 
         return read
 
@@ -74,33 +75,45 @@ class WindowScanner:
     def __init__(self, stage: FirstStage, device: torch.device, with_features: bool) -> None:
         self._stage, self._device, self._with_features = stage, device, with_features
         self._read = stage.model.reader(device)
+        self.conditioning = Conditioning(stage.conditioner)
         self.reset()
 
     def reset(self) -> None:
-        self._buffer: np.ndarray | None = None
-        self._offset = np.empty(0)
+        self.conditioning.reset()
+        self._buffer: Conditioned | None = None
         self._n_dropped = 0
         self._n_read = 0
 
     @torch.no_grad()
     def push(self, chunk: np.ndarray) -> list[WindowOutputs]:
         """Outputs, in runs of windows, for ``(n_trials, n_channels, n_samples)`` more samples."""
-        grid, conditioner, lead = self._stage.grid, self._stage.conditioner, self._stage.model.lead
-        buffer = chunk if self._buffer is None else np.concatenate([self._buffer, chunk], axis=-1)
-        n_windows = grid.count(self._n_dropped + buffer.shape[-1])
-        if n_windows and not self._n_read:
-            self._offset = conditioner.offset(buffer)
+        grid, lead = self._stage.grid, self._stage.model.lead
+        buffer = self.conditioning.push(chunk)
+        if self._buffer is not None:
+            pairs = zip(self._buffer, buffer, strict=True)
+            buffer = Conditioned(*(np.concatenate(pair, axis=-1) for pair in pairs))
+        n_samples = buffer.usable.shape[-1]
+        n_windows = grid.count(self._n_dropped + n_samples)
         runs = []
         for first in range(self._n_read, n_windows, _WINDOWS_PER_READ):
             starts = grid.starts(min(first + _WINDOWS_PER_READ, n_windows), first) - self._n_dropped
             begin = max(0, starts[0] - lead)
-            raw = buffer[..., begin : starts[-1] + grid.length]
-            signal = conditioner.apply(raw, self._offset, self._device)
-            run = self._read(Span(raw, signal, starts - begin, self._n_dropped + begin))
+            eeg, signal, _ = (field[..., begin : starts[-1] + grid.length] for field in buffer)
+            usable = grid.wholly(buffer.usable, starts)
+            span = Span(
+                eeg,
+                to_tensor(signal, self._device),
+                starts - begin,
+                self._n_dropped + begin,
+                usable,
+            )
+            run = WindowOutputs.of(self._read(span), usable)
             runs.append(run if self._with_features else run._replace(features=run.proba[..., :0]))
         next_start = grid.starts(n_windows + 1, n_windows)[0] - self._n_dropped
-        n_spent = int(np.clip(next_start - lead, 0, buffer.shape[-1]))
-        self._buffer = buffer[..., n_spent:]
+        n_spent = int(np.clip(next_start - lead, 0, n_samples))
+        self._buffer = (
+            Conditioned(*(field[..., n_spent:] for field in buffer)) if n_samples else None
+        )
         self._n_dropped += n_spent
         self._n_read = n_windows
         return runs

@@ -26,8 +26,8 @@ from .._training import (
 from .._validation.settings import check_size
 from ..backbones import BACKBONES, Backbone
 from ..backbones.base import Recipe
-from .conditioning import TrainingSet
-from .windows import Reader, Span, Trainer, WindowOutputs, cut_windows, generic_outputs
+from .training_set import TrainingSet
+from .windows import Reader, Scores, Span, Trainer, cut_windows, generic_outputs
 
 _EPOCH_RANGE = (5, 150)
 _N_SEGMENTS = 4
@@ -98,7 +98,7 @@ class NetworkModel:
     def reader(self, device: torch.device) -> Reader:
         network = restore_module(self.build, self.weights, device)
 
-        def read(span: Span) -> WindowOutputs:
+        def read(span: Span) -> Scores:
             if not isinstance(network, Backbone):
                 windows = cut_windows(span.signal, span.starts, self.length)
                 return generic_outputs(network(span.signal, span.starts).softmax(-1), windows)
@@ -106,7 +106,7 @@ class NetworkModel:
             features = features.unflatten(0, (-1, len(span.starts)))
             emphasis = network.head.weight.var(dim=0)
             activity = features @ (emphasis / emphasis.sum())[:, None]
-            return WindowOutputs(network.head(features).softmax(-1), activity, features)
+            return Scores(network.head(features).softmax(-1), activity, features)
 
         return read
 

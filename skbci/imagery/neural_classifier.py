@@ -7,12 +7,13 @@ from torch import nn
 
 from .._base import fitting
 from .._training import device_rule, draw_seed
+from .._validation.eeg import info_rule
 from .._validation.settings import Rule, count, flag, number, optional, positive
 from ..backbones import BACKBONES
-from .base import WindowClassifier
-from .conditioning import TrainingSet
+from .base import WindowClassifier, band_rule
 from .first_stage import FirstStage
 from .network_model import network_trainer
+from .training_set import TrainingSet
 from .windows import WindowGrid
 
 
@@ -36,7 +37,12 @@ class NeuralClassifier(WindowClassifier):
         A name in :data:`skbci.backbones.BACKBONES`, or a module that maps
         ``(n, n_channels, n_times)`` to ``(n, n_classes)``. A copy of it is trained.
     sfreq : float, optional
-        Sampling rate in Hz. Named backbones need it, unless X is Epochs.
+        Sampling rate in Hz. Named backbones need it, unless X is Epochs or there is an ``info``.
+    info : mne.Info, optional
+        The rate and the channel names of an array, such as an earlier step hands on.
+    band : "auto", (float, float) or None
+        The causal band-pass, in Hz. "auto" is 8-32 Hz, except for EEG that is band-passed
+        already and for a module of your own.
     max_epochs : int, optional
         Passes over the trials. By default, enough for a few hundred updates.
     batch_size : int
@@ -58,6 +64,8 @@ class NeuralClassifier(WindowClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
+    band_ : (float, float) or None
+        The band-pass that is applied.
     curves_ : dict of ndarray
         The training loss of each epoch.
     """
@@ -65,6 +73,8 @@ class NeuralClassifier(WindowClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "backbone": _backbone_rule,
         "sfreq": optional(positive),
+        "info": info_rule,
+        "band": band_rule,
         "max_epochs": optional(count(1, 100_000)),
         "batch_size": count(2),
         "learning_rate": optional(positive),
@@ -79,6 +89,8 @@ class NeuralClassifier(WindowClassifier):
         backbone: str | nn.Module = "eegnet",
         *,
         sfreq: float | None = None,
+        info: Any = None,
+        band: Any = "auto",
         max_epochs: int | None = None,
         batch_size: int = 32,
         learning_rate: float | None = None,
@@ -91,6 +103,8 @@ class NeuralClassifier(WindowClassifier):
     ) -> None:
         self.backbone = backbone
         self.sfreq = sfreq
+        self.info = info
+        self.band = band
         self.max_epochs = max_epochs
         self.batch_size = batch_size
         self.learning_rate = learning_rate
@@ -119,11 +133,11 @@ class NeuralClassifier(WindowClassifier):
         """
         settings = self._settings()
         named = isinstance(settings.backbone, str)
-        raw, codes = self._read_training(X, y, settings.sfreq, needs_sfreq=named)
+        raw, codes = self._read_training(X, y, settings, built_in=named, needs_sfreq=named)
         # An even length lets trials with and without MNE's inclusive last sample share a model.
         length = raw.shape[2] // 2 * 2 if named else raw.shape[2]
         grid = WindowGrid(length, max(1, length))
-        data = TrainingSet(raw, codes, grid, self.recording_.sfreq, settings.device)
+        data = TrainingSet(raw, codes, grid, self.recording_.sfreq, self.band_, settings.device)
         train = network_trainer(data, settings, draw_seed(self.random_state), self._progress)
         model = train(data.without_artefacts(np.arange(len(raw))))
         self.stage_ = FirstStage(grid, data.conditioner, model)

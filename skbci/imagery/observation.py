@@ -25,7 +25,7 @@ class Describer:
         self._sums: Tensor | float = 0.0
 
     def push(self, outputs: WindowOutputs) -> Tensor:
-        proba, activity, features = outputs
+        proba, activity, features, _ = outputs
         index = self._n_seen + torch.arange(proba.shape[1], device=proba.device)[:, None]
         self._n_seen += proba.shape[1]
         progress = (index / max(1, self._n_windows - 1)).clamp(max=1).expand(len(proba), -1, -1)

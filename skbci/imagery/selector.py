@@ -18,6 +18,7 @@ from .agent import WindowAgent, train_agent
 from .episode import final_proba, keep_all, kept_weights, last_read
 from .first_stage import FirstStage
 from .live import EQUAL_WEIGHTS
+from .phases import Action
 from .sliding import SlidingWindowClassifier, choose_trainer
 from .weighting import weight_samples
 from .windows import WindowOutputs
@@ -54,6 +55,11 @@ class Decision(NamedTuple):
     #: (n_classes,) the labels, in the order of the probabilities.
     classes: np.ndarray
 
+    @property
+    def decided(self) -> np.ndarray:
+        """(n_trials,) False where there is no command, because no window had a usable signal."""
+        return (self.actions > Action.DISCARD).any(axis=1) | (np.ptp(self.proba, axis=1) > 0)
+
 
 class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
     """Choose sliding windows by reinforcement learning, and decide as early as they allow.
@@ -68,7 +74,12 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
     estimator : str, torch.nn.Module or classifier
         The window classifier, as in :class:`SlidingWindowClassifier`.
     sfreq : float, optional
-        Sampling rate in Hz. Required unless X is Epochs.
+        Sampling rate in Hz. Required unless X is Epochs or there is an ``info``.
+    info : mne.Info, optional
+        The rate and the channel names of an array, such as an earlier step hands on.
+    band : "auto", (float, float) or None
+        The causal band-pass, in Hz. "auto" is 8-32 Hz, except for EEG that is band-passed
+        already and for a module or classifier of your own.
     window, stride : float
         Length of a window and time between windows, in seconds.
     history : int
@@ -107,6 +118,8 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
+    band_ : (float, float) or None
+        The band-pass that is applied.
     fell_back_ : bool
         Whether all windows are used instead of the agent.
     validation_ : dict or None
@@ -139,6 +152,8 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         estimator: Any = "auto",
         *,
         sfreq: float | None = None,
+        info: Any = None,
+        band: Any = "auto",
         window: float = 1.0,
         stride: float = 0.1,
         history: int = 5,
@@ -160,6 +175,8 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
     ) -> None:
         self.estimator = estimator
         self.sfreq = sfreq
+        self.info = info
+        self.band = band
         self.window = window
         self.stride = stride
         self.history = history
@@ -229,7 +246,7 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         Decision
             Actions and probabilities by window; probabilities and seconds by trial.
         """
-        proba, actions = self._act(self._read(X))
+        (proba, *_), actions = self._act(self._read(X))
         window_time = self._window_time(proba.shape[1])
         return Decision(
             to_array(actions),
@@ -239,21 +256,6 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
             window_time,
             self.classes_,
         )
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Class probabilities at the moment of decision.
-
-        Parameters
-        ----------
-        X : array of shape (n_trials, n_channels, n_times), or Epochs
-            EEG, in the unit used in ``fit``.
-
-        Returns
-        -------
-        ndarray of shape (n_trials, n_classes)
-            In the order of ``classes_``.
-        """
-        return self.decide(X).proba
 
     def transform(self, X: Any) -> np.ndarray:
         """Weight each sample by the kept windows that cover it. This is not causal.
@@ -269,7 +271,7 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         Returns
         -------
         ndarray of shape (n_trials, n_channels, n_times)
-            In X's unit; zero where no kept window lies.
+            In X's unit and band, with lost channels rebuilt; zero where no kept window lies.
         """
         raw = self._read(X)
         return self._weighted(raw, self._act(raw)[1])
@@ -308,7 +310,7 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         seed: int,
     ) -> Tensor:
         """Validate the agent on ``folds``, if there are any, then train it on all trials."""
-        all_windows = keep_all(outputs.proba)
+        all_windows = keep_all(outputs.usable)
         actions = all_windows.clone()
         for index in self._progress.count("agent folds", len(folds)) if folds else ():
             seen, held_out = folds[index]
@@ -335,18 +337,10 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
     def _agent(self) -> WindowAgent | None:
         return self.agent_
 
-    def _action_weights(self) -> tuple[float, ...]:
-        return EQUAL_WEIGHTS if self.agent_ is None else self.agent_.action_weights
-
-    def _act(self, raw: np.ndarray) -> tuple[Tensor, Tensor]:
-        outputs = self._outputs(raw)
-        actions = keep_all(outputs.proba) if self.agent_ is None else self.agent_.act(outputs)
-        return outputs.proba, actions
-
     def _window_time(self, n_windows: int) -> np.ndarray:
         grid = self.stage_.grid
         return (grid.starts(n_windows) + grid.length) / (self.recording_.sfreq or 1.0)
 
     def _weighted(self, raw: np.ndarray, actions: Tensor) -> np.ndarray:
         weights = to_array(kept_weights(actions, self._action_weights()))
-        return weight_samples(raw, weights, self.stage_.grid)
+        return weight_samples(raw, weights, self.stage_.grid, self._guard())

@@ -4,18 +4,20 @@ from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from torch import nn
 
 from .._base import Progress, fitting
-from .._training import device_rule, draw_seed
+from .._training import device_rule, draw_seed, prediction_device
+from .._validation.eeg import agree, info_rule
 from .._validation.settings import Rule, check_size, optional, positive
 from ..backbones import BACKBONES
-from .base import WindowClassifier
-from .conditioning import TrainingSet
+from .base import WindowClassifier, band_rule
 from .covariance_model import covariance_trainer
 from .first_stage import Ensemble, FirstStage
 from .network_model import network_trainer
 from .neural_classifier import NeuralClassifier
+from .training_set import TrainingSet
 from .user_model import user_trainer
 from .windows import Trainer, WindowGrid
 
@@ -44,11 +46,16 @@ class SlidingWindowClassifier(WindowClassifier):
     estimator : str, torch.nn.Module or classifier
         The window classifier. "auto" is a filter-bank tangent-space model, joined by the
         "logpower" network given 100 trials and ten for each channel. "riemann" is a tangent-space
-        model of the input's own band. Otherwise a backbone's name, a module, a
+        model of one band. Otherwise a backbone's name, a module, a
         :class:`NeuralClassifier`, or any classifier with ``predict_proba`` that takes
         ``(n_windows, n_channels, n_times)``.
     sfreq : float, optional
-        Sampling rate in Hz. Required unless X is Epochs.
+        Sampling rate in Hz. Required unless X is Epochs or there is an ``info``.
+    info : mne.Info, optional
+        The rate and the channel names of an array, such as an earlier step hands on.
+    band : "auto", (float, float) or None
+        The causal band-pass, in Hz. "auto" is 8-32 Hz, except for EEG that is band-passed
+        already and for a module or classifier of your own.
     window, stride : float
         Length of a window and time between windows, in seconds.
     device : str
@@ -62,6 +69,8 @@ class SlidingWindowClassifier(WindowClassifier):
     ----------
     classes_ : ndarray of shape (n_classes,)
         The labels.
+    band_ : (float, float) or None
+        The band-pass that is applied.
     curves_ : dict of ndarray
         The training loss of each epoch, if there is a network.
     """
@@ -69,6 +78,8 @@ class SlidingWindowClassifier(WindowClassifier):
     _rules: ClassVar[dict[str, Rule]] = {
         "estimator": _estimator_rule,
         "sfreq": optional(positive),
+        "info": info_rule,
+        "band": band_rule,
         "window": positive,
         "stride": positive,
         "device": device_rule,
@@ -79,6 +90,8 @@ class SlidingWindowClassifier(WindowClassifier):
         estimator: Any = "auto",
         *,
         sfreq: float | None = None,
+        info: Any = None,
+        band: Any = "auto",
         window: float = 1.0,
         stride: float = 0.1,
         device: str = "cpu",
@@ -87,6 +100,8 @@ class SlidingWindowClassifier(WindowClassifier):
     ) -> None:
         self.estimator = estimator
         self.sfreq = sfreq
+        self.info = info
+        self.band = band
         self.window = window
         self.stride = stride
         self.device = device
@@ -116,11 +131,20 @@ class SlidingWindowClassifier(WindowClassifier):
         return self
 
     def _training_set(self, X: Any, y: Any, settings: SimpleNamespace) -> TrainingSet:
-        raw, codes = self._read_training(X, y, settings.sfreq)
+        model = settings.estimator
+        if isinstance(model, NeuralClassifier):
+            _adopt(model._settings(), settings)
+            model = model.backbone
+        raw, codes = self._read_training(X, y, settings, built_in=isinstance(model, str))
         sfreq = self.recording_.sfreq or 0.0
         grid = WindowGrid.from_seconds(settings.window, settings.stride, sfreq, raw.shape[2])
         check_size(len(raw) * grid.count(raw.shape[2]) * 256, "The windows", "Use a larger stride.")
-        return TrainingSet(raw, codes, grid, sfreq, settings.device)
+        return TrainingSet(raw, codes, grid, sfreq, self.band_, settings.device)
+
+    def _device(self) -> torch.device:
+        own = super()._device()
+        nested = own.type == "cpu" and isinstance(self.estimator, NeuralClassifier)
+        return prediction_device(self.estimator.device) if nested else own
 
     def _fit_stage(self, data: TrainingSet, train: Trainer) -> None:
         model = train(data.without_artefacts(np.arange(len(data.raw))))
@@ -128,14 +152,21 @@ class SlidingWindowClassifier(WindowClassifier):
         self.curves_ = model.curves
 
 
+def _adopt(inner: SimpleNamespace, outer: SimpleNamespace) -> None:
+    """Take over a nested network's device and band, which serve the whole estimator."""
+    for name, default in ("device", torch.device("cpu")), ("band", "auto"):
+        own, given = getattr(outer, name), getattr(inner, name)
+        if default not in (own, given) and own != given:
+            raise ValueError(f"{name} is {own}, but the estimator's is {given}. Set only one.")
+        setattr(outer, name, given if own == default else own)
+
+
 def choose_trainer(estimator: Any, data: TrainingSet, seed: int, progress: Progress) -> Trainer:
     if isinstance(estimator, NeuralClassifier):
         settings = estimator._settings()
-        if settings.sfreq not in (None, data.sfreq):
-            raise ValueError(
-                f"The estimator's sfreq={settings.sfreq:g} contradicts the data's "
-                f"{data.sfreq:g} Hz. Leave it unset."
-            )
+        for sfreq in settings.sfreq, settings.info and settings.info["sfreq"]:
+            remedy = "Leave it unset."
+            agree("sfreq", data.sfreq, sfreq, "the data's", remedy, source="The estimator has")
         seed = seed if settings.random_state is None else draw_seed(settings.random_state)
         return network_trainer(data, settings, seed, progress)
     if not isinstance(estimator, str | nn.Module):

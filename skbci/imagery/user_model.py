@@ -9,28 +9,33 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from .._training import seeded, to_tensor
 from .._validation.settings import check_size
-from .conditioning import TrainingSet
-from .windows import Reader, Span, Trainer, WindowOutputs, cut_windows, generic_outputs
+from .conditioning import Conditioning
+from .training_set import TrainingSet
+from .windows import Reader, Scores, Span, Trainer, cut_windows, generic_outputs
 
 
 @dataclass(frozen=True)
 class UserModel:
-    """A user's fitted classifier. It gets the windows as they were given, in double precision."""
+    """A user's fitted classifier. It gets the usable windows, in double precision."""
 
     classifier: Any
     length: int
+    n_classes: int
     lead: int = 0
     curves: dict[str, np.ndarray] = field(default_factory=dict)
 
     def reader(self, device: torch.device) -> Reader:
-        def read(span: Span) -> WindowOutputs:
-            proba = self.classifier.predict_proba(_windows(span.raw, span.starts, self.length))
+        def read(span: Span) -> Scores:
+            proba = np.zeros((*span.usable.shape, self.n_classes))
+            if span.usable.any():
+                given = _windows(span.raw, span.starts, self.length, span.usable)
+                proba[span.usable] = self.classifier.predict_proba(given)
             if not np.isfinite(proba).all():
                 raise FloatingPointError(
                     "The window classifier returned NaN probabilities. Regularise it."
                 )
-            proba = to_tensor(proba, device).unflatten(0, (-1, len(span.starts)))
-            return generic_outputs(proba, cut_windows(span.signal, span.starts, self.length))
+            windows = cut_windows(span.signal, span.starts, self.length)
+            return generic_outputs(to_tensor(proba, device), windows)
 
         return read
 
@@ -40,14 +45,19 @@ def user_trainer(data: TrainingSet, classifier: Any, seed: int) -> Trainer:
     check_size(n_values, "The cut windows", "Use a larger stride, or a built-in estimator.")
 
     def train(trials: np.ndarray) -> UserModel:
-        windows = _windows(data.raw[trials], data.starts, data.grid.length)
+        eeg, _, usable = Conditioning(data.conditioner).push(data.raw[trials])
+        usable = data.grid.wholly(usable, data.starts)
         fitted = seeded(classifier, seed)
-        fitted.fit(windows, np.repeat(data.codes[trials], len(data.starts)))
-        return UserModel(fitted, data.grid.length)
+        fitted.fit(
+            _windows(eeg, data.starts, data.grid.length, usable),
+            np.repeat(data.codes[trials], usable.sum(axis=1)),
+        )
+        return UserModel(fitted, data.grid.length, data.n_classes)
 
     return train
 
 
-def _windows(raw: np.ndarray, starts: np.ndarray, length: int) -> np.ndarray:
+def _windows(raw: np.ndarray, starts: np.ndarray, length: int, usable: np.ndarray) -> np.ndarray:
     views = sliding_window_view(np.asarray(raw, dtype=float), length, axis=-1)
-    return views.transpose(0, 2, 1, 3)[:, starts].reshape(-1, raw.shape[1], length)
+    trial, window = np.nonzero(usable)
+    return views[trial, :, starts[window]]

@@ -2,12 +2,16 @@
 
 import numpy as np
 
+from .._signal.guard import Guard
+from .._signal.repair import repair_trials
+from .._validation.arrays import output_type, trial_blocks
 from .._validation.artefacts import real_offset
-from .._validation.eeg import output_type, trial_blocks
 from .windows import WindowGrid
 
 
-def weight_samples(raw: np.ndarray, weights: np.ndarray, grid: WindowGrid) -> np.ndarray:
+def weight_samples(
+    raw: np.ndarray, weights: np.ndarray, grid: WindowGrid, guard: Guard | None
+) -> np.ndarray:
     """Scale samples so that a trial's covariance is the weighted mean of its windows'.
 
     ``weights`` is ``(n_trials, n_windows)``. A trial with none kept uses all its windows.
@@ -19,6 +23,7 @@ def weight_samples(raw: np.ndarray, weights: np.ndarray, grid: WindowGrid) -> np
     gain = np.sqrt(cover / cover.mean(axis=1, keepdims=True))
     weighted = np.empty(raw.shape, output_type(raw))
     for block in trial_blocks(raw):
+        eeg = repair_trials(guard, raw[block]).samples
         # A weighted offset would pass for signal.
-        weighted[block] = (raw[block] - real_offset(raw[block])) * gain[block, None]
+        weighted[block] = (eeg - real_offset(eeg)) * gain[block, None]
     return weighted

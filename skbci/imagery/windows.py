@@ -54,6 +54,10 @@ class WindowGrid:
         """How many windows fit in ``n_times`` samples."""
         return max(0, int(np.ceil((n_times - self.length + 0.5 - 1e-6) / self.stride)))
 
+    def wholly(self, flags: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        """Whether ``flags`` ``(n_trials, n_samples)`` hold throughout each window."""
+        return np.stack([flags[:, start : start + self.length].all(axis=1) for start in starts], 1)
+
     def starts(self, stop: int, first: int = 0) -> np.ndarray:
         """First sample of windows ``first`` to ``stop``."""
         return (np.arange(first, stop) * self.stride + 0.5 + 1e-6).astype(int)
@@ -67,15 +71,35 @@ class Span(NamedTuple):
     starts: np.ndarray
     #: Where in the trial the stretch begins, in samples.
     origin: int
+    #: ``(n_trials, n_windows)``: whether a window has a usable signal throughout.
+    usable: np.ndarray
 
 
-class WindowOutputs(NamedTuple):
+class Scores(NamedTuple):
     """What a classifier says of each window; all are ``(n_trials, n_windows, ...)``."""
 
     proba: Tensor
     #: Power of the sources that tell the classes apart, whichever class it favours.
     activity: Tensor
     features: Tensor
+
+
+class WindowOutputs(NamedTuple):
+    """A classifier's :class:`Scores`, which are neutral where a window is not ``usable``."""
+
+    proba: Tensor
+    activity: Tensor
+    features: Tensor
+    usable: Tensor
+
+    @classmethod
+    def of(cls, scores: Scores, usable: np.ndarray) -> "WindowOutputs":
+        mask = torch.from_numpy(usable).to(scores.proba.device)
+        if usable.all():
+            return cls(*scores, mask)
+        neutral = 1 / scores.proba.shape[-1], 0.0, 0.0
+        proba, activity, features = map(torch.where, [mask[..., None]] * 3, scores, neutral)
+        return cls(proba, activity, features, mask)
 
     @classmethod
     def join(cls, parts: Sequence["WindowOutputs"], dim: int) -> "WindowOutputs":
@@ -85,7 +109,7 @@ class WindowOutputs(NamedTuple):
         return WindowOutputs(*(field[trials] for field in self))
 
 
-Reader = Callable[[Span], WindowOutputs]
+Reader = Callable[[Span], Scores]
 
 
 class WindowModel(Protocol):
@@ -111,7 +135,7 @@ def cut_windows(x: Tensor, starts: np.ndarray, length: int) -> Tensor:
     return torch.stack([x[..., start : start + length] for start in starts], dim=-3)
 
 
-def generic_outputs(proba: Tensor, windows: Tensor) -> WindowOutputs:
+def generic_outputs(proba: Tensor, windows: Tensor) -> Scores:
     """Outputs for a classifier whose insides are unknown: channel powers stand in."""
     powers = windows.var(dim=-1).clamp(min=1e-6).log()
-    return WindowOutputs(proba, powers.mean(-1, keepdim=True), powers)
+    return Scores(proba, powers.mean(-1, keepdim=True), powers)

@@ -9,7 +9,6 @@ from sklearn.utils import Tags
 from .._base import Estimator
 from .._validation.targets import read_training_targets
 from ..metrics import trajectory_correlation
-from .in_sample import out_of_fold
 
 
 class TrajectoryRegressor(RegressorMixin, Estimator):
@@ -48,7 +47,7 @@ class TrajectoryRegressor(RegressorMixin, Estimator):
         float
             From -1 to 1.
         """
-        return trajectory_correlation(y, self.predict(out_of_fold(X)), sample_weight=sample_weight)
+        return trajectory_correlation(y, self.predict(X), sample_weight=sample_weight)
 
     def _trajectories(self, X: Any) -> np.ndarray:
         raise NotImplementedError

@@ -7,6 +7,8 @@ import numpy as np
 
 DEFAULT_STEP = 0.016
 _ROUNDING = 1e-6
+# What trackers and displays run at, and their halves.
+_TRACKER_RATES = (10, 15, 20, 25, 30, 40, 45, 50, 60, 90, 100, 120, 200, 240, 250)
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,21 @@ class StepClock:
         ends_on_a_step = size >= 2 and last > 0 and plain.count(n_times - 1) < plain.count(n_times)
         return cls(zero, size, -1 if ends_on_a_step else 0)
 
+    @classmethod
+    def for_targets(
+        cls, sfreq: float, tmin: float, n_times: int, step: float | None, targets: np.ndarray | None
+    ) -> "StepClock":
+        """As ``for_epoch``, refusing targets that seem to start with the epoch and not at 0."""
+        n_steps, zero = None if targets is None else targets.shape[1], round(-tmin * sfreq)
+        inside = 0 < zero < n_times
+        if targets is not None and inside and _starts_early(targets, sfreq, zero, n_times, step):
+            raise ValueError(
+                f"The {n_steps} steps of y seem to cover the whole epoch, from tmin={tmin:g} s, "
+                "but must start at time 0. Crop off the steps before it; or, if they do start "
+                "there, give ERSPTransformer their step in seconds."
+            )
+        return cls.for_epoch(sfreq, tmin, n_times, step, n_steps)
+
     def count(self, n_times: int) -> int:
         """Steps from time 0 on that ``n_times`` samples give; negative before time 0."""
         return math.floor((n_times - 1 - self.slack - self.zero) / self.step + _ROUNDING) + 1
@@ -69,6 +86,28 @@ def _step_for(n_steps: int, last: float, sfreq: float) -> float:
     """The step in samples: a whole number of them if that fits, else a whole rate in Hz."""
     even = (last + 1) / n_steps
     for size in (round(even), sfreq / max(1, round(sfreq / even))):
-        if size * (n_steps - 1) <= last + _ROUNDING and last <= size * n_steps + _ROUNDING:
+        if _spans(size, n_steps, last):
             return size
     return even
+
+
+def _spans(size: float, n_steps: int, last: float) -> bool:
+    return size * (n_steps - 1) <= last + _ROUNDING and last <= size * n_steps + _ROUNDING
+
+
+def _starts_early(
+    targets: np.ndarray, sfreq: float, zero: int, n_times: int, step: float | None
+) -> bool:
+    """Whether a usual step fits the whole epoch better than it fits the time from 0 on."""
+    n_steps = targets.shape[1]
+    sizes = [*range(1, n_times // n_steps + 2), *(sfreq / rate for rate in _TRACKER_RATES)]
+    whole, from_zero = (
+        any(_spans(size, n_steps, last) for size in (sizes if step is None else [step * sfreq]))
+        for last in (n_times - 1, n_times - 1 - zero)
+    )
+    n_early = int(n_steps * zero / n_times)
+    if not (whole and from_zero) or step is not None:
+        return whole and not from_zero and n_early > 1
+    # Both fit. A hand that waits for just as long as the epoch runs before 0 tells which.
+    motion = np.nan_to_num(np.abs(targets - targets[:, :1])).mean(axis=(0, 2))
+    return bool(n_early > n_steps / 5 and motion[:n_early].max() < 0.05 * motion.max())

@@ -137,8 +137,13 @@ class CNNLSTMVelocityRegressor(Decoder):
         return self.model_.curves
 
     def _fit_input(self, X: Any, y: Any, settings: SimpleNamespace) -> Any:
-        padded = isinstance(X, np.ndarray) and X.ndim == 4 and X.size and not X[..., 0].any()
-        if padded and not settings.use_time:
+        is_ersp = isinstance(X, np.ndarray) and X.ndim == 4 and X.size
+        if (
+            is_ersp
+            and not settings.use_time
+            and len(X) > 1
+            and (X[1:, ..., 0] == X[0, ..., 0]).all()
+        ):
             raise ValueError(
                 "use_time=False, but the ERSP starts with padding, which tells the time. Start "
                 "the epochs earlier, or lower context in the transformer and the decoder."

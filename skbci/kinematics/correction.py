@@ -23,6 +23,10 @@ class Correction:
     linear: np.ndarray
     #: Which axes are corrected.
     axes: np.ndarray
+    #: The last step that is corrected, or None for no end. A clock knows only its trial.
+    last_step: int | None
+    #: Whether a step with no velocity on any axis keeps none.
+    keeps_rest: bool
 
 
 class LiveCorrection:
@@ -40,20 +44,32 @@ class LiveCorrection:
         self.reset()
 
     def reset(self) -> None:
-        self._watcher = None if self._correction is None else Watcher(self._correction.senses)
+        self._watcher: Watcher | None = None
         self._previous: Tensor | None = None
+        self._n_seen = 0
 
     @torch.no_grad()
     def push(self, decoded: np.ndarray) -> np.ndarray:
-        if self._correction is None or self._watcher is None or not decoded.shape[1]:
-            return decoded.copy()
-        senses = self._correction.senses
+        corrected, correction = decoded.copy(), self._correction
+        if correction is None:
+            return corrected
+        last = correction.last_step
+        timed = corrected[:, : None if last is None else max(0, last + 1 - self._n_seen)]
+        self._n_seen += decoded.shape[1]
+        if timed.size:
+            moving = timed.any(axis=2, keepdims=True) | (not correction.keeps_rest)
+            timed += moving * self._residuals(correction, timed)
+        return corrected
+
+    def _residuals(self, correction: Correction, decoded: np.ndarray) -> np.ndarray:
+        senses = correction.senses
+        self._watcher = self._watcher or Watcher(senses)
         sensed, base = (
-            to_tensor(values, self._device).expand(self._correction.n_agents, -1, -1, -1)
+            to_tensor(values, self._device).expand(correction.n_agents, -1, -1, -1)
             for values in (self._watcher.push(decoded), senses.standard(decoded))
         )
         sensed = with_linear(sensed, base, self._linear, senses.n_steps is not None)
         previous = base[:, :, 0] if self._previous is None else self._previous
         _, residuals = roll_out(lambda _, seen: self._actor(seen), sensed, base, previous)
         self._previous = base[:, :, -1] + residuals[:, :, -1]
-        return decoded + to_array(residuals.mean(0)) * senses.target_spread * self._correction.axes
+        return to_array(residuals.mean(0)) * senses.target_spread * correction.axes

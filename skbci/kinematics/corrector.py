@@ -12,14 +12,13 @@ from sklearn.utils.validation import check_is_fitted
 from .._base import fitting
 from .._folds import trial_folds
 from .._training import device_rule, draw_seed, prediction_device
+from .._validation.arrays import trial_blocks
 from .._validation.artefacts import clean_trials
-from .._validation.eeg import trial_blocks
 from .._validation.settings import Rule, count, flag, number, one_of, positive, several
 from .._validation.stages import read_decoded
 from .._validation.targets import read_groups
 from .base import TrajectoryRegressor
 from .correction import LiveCorrection
-from .in_sample import out_of_fold
 from .rounds import UPDATES_PER_ROUND, Checkpoint, Scores, train_in_rounds
 
 # The share by which the error must fall. A smaller lead can come from choosing the checkpoint.
@@ -196,7 +195,9 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
         Parameters
         ----------
         X : array of shape (n_trials, n_steps, n_axes)
-            Decoded trajectories of any length. Past the length seen in ``fit``, the clock stops.
+            Decoded trajectories of any length. With a clock, steps past the length seen in
+            ``fit`` pass unchanged. So does a step that is 0 on every axis, which is how a decoder
+            says that there is no signal.
 
         Returns
         -------
@@ -219,7 +220,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
 
     def _fit(self, X: Any, y: Any, subjects: Any) -> np.ndarray:
         settings = self._settings()
-        decoded = read_decoded(out_of_fold(X))
+        decoded = read_decoded(X)
         targets = self._read_targets(y, len(decoded))
         read_decoded(decoded[:1], targets.shape[1:])
         if len(settings.action_scale) not in (1, targets.shape[2]):
@@ -276,9 +277,11 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
 
 def _without_artefacts(targets: np.ndarray, decoded: np.ndarray) -> np.ndarray:
     """Targets, marked missing on the trials where the decoder's output ran wild."""
+    centre = np.nanmedian(targets, axis=(0, 1))
     sizes = np.abs(decoded - np.median(decoded, axis=(0, 1))).mean(axis=1)
-    usual = np.quantile(sizes, 0.9, axis=0, method="lower")
-    clean = clean_trials(sizes / np.where(usual > 0, usual, np.inf))
+    # An axis may move in few of the trials, so what real movement reaches is never wild.
+    real = np.quantile(np.nan_to_num(np.abs(targets - centre)).mean(axis=1), 0.9, axis=0)
+    clean = clean_trials(sizes, real)
     return np.where(clean[:, None, None], targets, np.nan)
 
 

@@ -14,15 +14,17 @@ from torch import Tensor
 from .._base import fitting
 from .._folds import trial_folds
 from .._training import draw_seed, prediction_device, to_array, to_tensor
-from .._validation.eeg import trial_blocks
+from .._validation.arrays import trial_blocks
+from .._validation.artefacts import clean_trials
 from .._validation.settings import Rule, count
 from .._validation.stages import read_ersp
 from .._validation.targets import read_groups
 from .base import TrajectoryRegressor, axis_statistics, standardise
-from .in_sample import SeenTrials
+from .seen_trials import SeenTrials
 
 _CLIP = 5.0
-_ARTEFACT_POWER = 9.0
+# Images are in dB, so a smaller ratio marks an artefact than in the EEG itself.
+_ARTEFACT_RATIO = 3.0
 
 #: Maps images ``(n, context + n_steps, n_freqs, n_channels)`` and the state left by the last
 #: call (at first None) to standardised ``(n, n_steps, n_axes)`` and the new state.
@@ -56,31 +58,46 @@ class Scaling:
     image_spread: np.ndarray
     target_mean: np.ndarray  # (n_axes,)
     target_spread: np.ndarray
+    #: What the ERSP writes where a wavelet hangs over the epoch's edge, NaN if it never does;
+    #: (n_channels, n_freqs). None takes every value for a measurement, columns of zeros too.
+    fill: np.ndarray | None
 
     @classmethod
     def learn(cls, ersp: np.ndarray, targets: np.ndarray, context: int) -> "Scaling":
-        """Medians over trials, of steps that have targets: artefacts and padding do not count."""
-        present = ~np.isnan(targets).all(axis=2)
-        moments = np.array(
-            [
-                (columns.mean(axis=-1), columns.var(axis=-1))
-                for trial in np.flatnonzero(present.any(axis=1))
-                for columns in [ersp[trial][..., context:][..., present[trial]]]
-            ],
-            dtype=float,
-        )
-        mean = np.median(moments[:, 0], axis=0)
-        spread = np.sqrt(np.median(moments[:, 1] + (moments[:, 0] - mean) ** 2, axis=0))
+        """From steps that have targets, trial by trial, so that artefacts do not count."""
+        first = ersp[..., 0]
+        fill = np.quantile(first, 0.5, axis=0, method="lower")
+        fill = np.where((first == fill).sum(axis=0) > max(1, len(ersp) / 2), fill, np.nan)
+        present = ~np.isnan(targets).all(axis=2) & _has_signal(ersp[..., context:])
+        if not present.any():
+            raise ValueError("No step has both a usable signal and a target. Check X and y.")
+        moments = []
+        for trial in np.flatnonzero(present.any(axis=1)):
+            columns = ersp[trial][..., context:][..., present[trial]]
+            measured = columns != fill[..., None]
+            measured |= ~measured.any(axis=-1, keepdims=True)
+            moments.append((columns.mean(-1, where=measured), columns.var(-1, where=measured)))
+        means, variances = np.array(moments, dtype=float).swapaxes(0, 1)
+        mean = np.median(means, axis=0)
+        spread = np.sqrt(np.median(variances + (means - mean) ** 2, axis=0))
+        # Fill stands at the mean. Were that even slightly off, it would tell the time.
+        mean += np.clip(means - mean, -2 * spread, 2 * spread).mean(axis=0)
         # A flat channel holds only rounding noise, which must not be blown up.
         spread[spread <= 1e-4 * spread.max()] = np.inf
-        return cls(context, mean, spread, *axis_statistics(targets))
+        return cls(context, mean, spread, *axis_statistics(targets), fill)
 
     def images(self, ersp: np.ndarray, device: torch.device) -> Tensor:
         """``(n_trials, n_columns, n_freqs, n_channels)``: channels last convolve fastest."""
         mean, spread = to_tensor(self.image_mean.T, device), to_tensor(self.image_spread.T, device)
         images = to_tensor(ersp.swapaxes(2, 3), device).permute(0, 2, 3, 1)
         standard = torch.sub(images, mean, out=mean.new_empty(images.shape))
-        return standard.div_(spread).clamp_(-_CLIP, _CLIP)
+        standard.div_(spread).clamp_(-_CLIP, _CLIP)
+        if self.fill is not None:
+            if not np.isnan(self.fill).all():
+                standard.masked_fill_(images == to_tensor(self.fill.T, device), 0)
+            if not (has_signal := _has_signal(ersp)).all():
+                standard[torch.from_numpy(~has_signal)] = 0
+        return standard
 
     def trajectories(self, standard: Tensor) -> np.ndarray:
         return to_array(standard) * self.target_spread + self.target_mean
@@ -109,7 +126,10 @@ class StepScanner:
         if not n_steps:
             return np.empty((len(columns), 0, len(scaling.target_mean)))
         standard, self._state = self._step(images, self._state)
-        return scaling.trajectories(standard)
+        decoded = scaling.trajectories(standard)
+        if scaling.fill is not None:
+            decoded[~_has_signal(columns[..., -n_steps:])] = 0
+        return decoded
 
 
 class Decoder(TransformerMixin, TrajectoryRegressor):
@@ -189,9 +209,8 @@ class Decoder(TransformerMixin, TrajectoryRegressor):
     def transform(self, X: Any) -> np.ndarray:
         """Decode trajectories for the next stage.
 
-        The values are :meth:`predict`'s. If some trials were seen in ``fit``, the array also
-        carries their out-of-fold values, which :class:`ResidualSACCorrector` learns from and is
-        scored on instead. That makes a decoder safe inside ``FrozenEstimator``.
+        New trials get :meth:`predict`'s values. Trials that were seen in ``fit`` get their
+        out-of-fold values, so that a decoder is safe inside ``FrozenEstimator``.
 
         Parameters
         ----------
@@ -204,7 +223,7 @@ class Decoder(TransformerMixin, TrajectoryRegressor):
             In the targets' unit.
         """
         ersp = self._read(X)
-        return self.seen_.tag(ersp, self._decode(ersp))
+        return self.seen_.out_of_fold(ersp, self._decode(ersp))
 
     def _trainer(self, data: DecoderData, settings: SimpleNamespace, seed: int) -> Trainer:
         raise NotImplementedError
@@ -229,6 +248,12 @@ class Decoder(TransformerMixin, TrajectoryRegressor):
         return StepScanner(self.scaling_, self.model_, self._device())
 
 
+def _has_signal(ersp: np.ndarray) -> np.ndarray:
+    """``(n_trials, n_columns)``. Where there is no usable signal, the ERSP is 0 throughout."""
+    has_signal = ersp[:, -1, -1] != 0
+    return has_signal if has_signal.all() else np.any(ersp, axis=(1, 2))
+
+
 def _standardised(
     ersp: np.ndarray,
     targets: np.ndarray,
@@ -238,11 +263,15 @@ def _standardised(
 ) -> DecoderData:
     standard = to_tensor(standardise(targets, scaling.target_mean, scaling.target_spread), device)
     images = torch.empty((len(ersp), *ersp.shape[:0:-1]), device=device)
+    sizes = np.empty((len(ersp), 1))
     for block in trial_blocks(ersp):
         images[block] = scaling.images(ersp[block], device)
+        blank = ~_has_signal(ersp[block][..., scaling.context :])
+        standard[block][torch.from_numpy(blank)] = torch.nan
         present = ~standard[block].isnan().all(dim=2)
         power = images[block, scaling.context :].square().mean((2, 3))
-        standard[block][(power * present).sum(1) > _ARTEFACT_POWER * present.sum(1)] = torch.nan
+        sizes[block, 0] = to_array(((power * present).sum(1) / present.sum(1).clamp(1)).sqrt())
+    standard[torch.from_numpy(~clean_trials(sizes, 1.0, ratio=_ARTEFACT_RATIO))] = torch.nan
     return DecoderData(images, standard, folds)
 
 

@@ -1,6 +1,7 @@
 """Event-related spectral perturbation: EEG as time-frequency images."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,9 +10,14 @@ from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, fitting
+from .._signal.filters import some_trials
+from .._signal.guard import Guard
+from .._signal.offsets import OffsetRule
+from .._signal.repair import GainRule, repair_trials
 from .._training import device_rule, prediction_device
-from .._validation.artefacts import channel_spreads, clean_trials, typical_spread
-from .._validation.eeg import read_training_eeg, trial_blocks
+from .._validation.arrays import trial_blocks
+from .._validation.artefacts import channel_spreads, clean_eeg, typical_spread
+from .._validation.eeg import info_rule, read_training_eeg
 from .._validation.settings import (
     Rule,
     check_below_nyquist,
@@ -27,27 +33,32 @@ from .._validation.settings import (
 from .._validation.targets import read_training_targets
 from .clock import StepClock
 from .spectrogram import ColumnScanner, Spectrogram
-from .wavelets import filter_bank
+from .wavelets import filter_bank, settling_samples
 
 # 100 dB below the EEG's own power: above rounding noise, and below anything recorded.
 _FLOOR = 1e-10
 _BASELINE_TRIALS = 64
 _LONGEST_WAVELET = 60.0
+# Past a trial's end, or this long after time 0, the offset follows the drift as slowly.
+_DRIFT_SECONDS = 8.0
 
 
 class ERSPTransformer(TransformerMixin, Estimator):
     """Wavelet power in dB from a baseline, with one column for each step of a trajectory.
 
     The output has ``context + n_steps`` columns. Step k is at ``k * step`` seconds, from time 0
-    to the epoch's end. Columns from before the epoch's start are 0. Each channel's mean before
-    time 0 is removed, so an offset changes nothing.
+    to the epoch's end. Where a wavelet would reach outside the epoch, the row's mean over the
+    training trials stands in, so that the start-up cannot serve as a clock. Offsets and drift
+    are removed, and lost channels rebuilt. With no usable signal, a column is 0 throughout.
 
     Parameters
     ----------
     sfreq : float, optional
-        Sampling rate in Hz. Required unless X is Epochs.
+        Sampling rate in Hz. Required unless X is Epochs or there is an ``info``.
     tmin : float, optional
         Time of the first sample in seconds, 0 or less. Required unless X is Epochs.
+    info : mne.Info, optional
+        The rate and the channel names of an array, such as an earlier step hands on.
     freqs : array-like, optional
         Rising frequencies in Hz. 0 is the signed slow potential (a mean over 160 ms), in
         standard deviations. By default 0, then 2 to 40; the paper's rows are ``range(1, 41)``.
@@ -78,6 +89,7 @@ class ERSPTransformer(TransformerMixin, Estimator):
     _rules: ClassVar[dict[str, Rule]] = {
         "sfreq": optional(positive),
         "tmin": optional(number()),
+        "info": info_rule,
         "freqs": optional(several(number(0))),
         "step": optional(positive),
         "context": count(0, 10_000),
@@ -92,6 +104,7 @@ class ERSPTransformer(TransformerMixin, Estimator):
         *,
         sfreq: float | None = None,
         tmin: float | None = None,
+        info: Any = None,
         freqs: Any = None,
         step: float | None = None,
         context: int = 39,
@@ -102,6 +115,7 @@ class ERSPTransformer(TransformerMixin, Estimator):
     ) -> None:
         self.sfreq = sfreq
         self.tmin = tmin
+        self.info = info
         self.freqs = freqs
         self.step = step
         self.context = context
@@ -127,35 +141,25 @@ class ERSPTransformer(TransformerMixin, Estimator):
             The fitted transformer.
         """
         settings = self._settings()
-        raw, self.recording_ = read_training_eeg(
-            X, sfreq=settings.sfreq, tmin=settings.tmin, needs=("sfreq", "tmin")
+        raw, recording = read_training_eeg(
+            X, sfreq=settings.sfreq, tmin=settings.tmin, info=settings.info, needs=("sfreq", "tmin")
         )
-        sfreq, tmin = self.recording_.sfreq or 0.0, self.recording_.tmin or 0.0
+        sfreq, tmin = recording.sfreq or 0.0, recording.tmin or 0.0
         has_steps = y is not None and np.ndim(np.asarray(y[:1] if isinstance(y, list) else y)) > 1
-        n_steps = read_training_targets(y, len(raw)).shape[1] if has_steps else None
-        clock = StepClock.for_epoch(sfreq, tmin, raw.shape[2], settings.step, n_steps)
+        targets = read_training_targets(y, len(raw)) if has_steps else None
+        clock = StepClock.for_targets(sfreq, tmin, raw.shape[2], settings.step, targets)
         self.freqs_, n_cycles = _rows(settings.freqs, settings.n_cycles, sfreq)
         self.step_ = clock.step / sfreq
         self.times_ = self.step_ * np.arange(-settings.context, clock.count(raw.shape[2]))
         self._check_output_size(raw, len(self.times_))
 
-        spreads = channel_spreads(raw)
-        bank, current_tap = filter_bank(sfreq, self.freqs_, n_cycles, settings.causal)
-        rows = (raw.shape[1], len(self.freqs_))
-        plan = Spectrogram(
-            clock=clock,
-            context=settings.context,
-            bank=bank,
-            current_tap=current_tap,
-            has_slow_row=bool(self.freqs_[0] == 0),
-            scale=typical_spread(spreads),
-            floor=_FLOOR,
-            baseline=np.zeros(rows),
-            spread=np.ones(rows),
-            own_baseline=None,
-        )
-        clean = np.flatnonzero(clean_trials(spreads))
-        sample = raw[clean[:: -(-len(clean) // _BASELINE_TRIALS)]]
+        self.recording_ = recording.reading(raw, (0.0, max(8.0, self.freqs_[-1])))
+        guard = Guard.learn(raw, sfreq, None)
+        sample = some_trials(raw, _BASELINE_TRIALS)
+        eeg, usable, _ = repair_trials(guard, sample)
+        spreads = channel_spreads(eeg)
+        sample = sample[clean_eeg(spreads, usable.mean(axis=1))]
+        plan = self._plain_plan(settings, clock, n_cycles, guard, sample, typical_spread(spreads))
         self.plan_ = _with_baseline(plan, sample, settings.baseline, settings.device)
         self.n_features_in_ = raw.shape[1]
         return self
@@ -174,12 +178,62 @@ class ERSPTransformer(TransformerMixin, Estimator):
             In dB, single precision.
         """
         check_is_fitted(self)
-        raw = self.recording_.read(X, check_tmin=True)
+        raw = self.recording_.read(X)
         n_steps = self.plan_.clock.count(raw.shape[2])
         if n_steps < 1:
             raise ValueError("The trials end before time 0. Pass trials that start at tmin.")
         self._check_output_size(raw, self.plan_.context + n_steps)
         return _columns(self.plan_, raw, prediction_device(self.device))
+
+    def _plain_plan(
+        self,
+        settings: SimpleNamespace,
+        clock: StepClock,
+        n_cycles: np.ndarray,
+        guard: Guard,
+        sample: np.ndarray,
+        scale: float,
+    ) -> Spectrogram:
+        """A plan with no baseline, whose fill is NaN."""
+        sfreq, (_, n_channels, n_times) = self.recording_.sfreq or 0.0, sample.shape
+        bank, current_tap = filter_bank(sfreq, self.freqs_, n_cycles, settings.causal)
+        rows, is_power = (n_channels, len(self.freqs_)), self.freqs_ > 0
+        # The slow potential is 0 on average however little of it there is.
+        settled = settling_samples(bank, current_tap) * is_power
+        gain_rule, drift = None, _DRIFT_SECONDS * sfreq
+        if settings.baseline is not None:
+            gain_rule = GainRule.learn(guard, sample, clock.zero - 1)
+        elif not settings.causal:
+            settled *= 0
+        ahead = settled * (not settings.causal)
+        if gain_rule is not None and gain_rule.sample >= clock.zero:
+            settled = np.maximum(settled, gain_rule.sample * is_power)
+        # MNE pads with zeros. To match it at the edges, only a real offset is removed.
+        least = 0.0 if settings.causal else 5 * scale
+        offset = OffsetRule(
+            max(1, clock.zero), least, min(n_times + 1, round(clock.zero + drift)), drift
+        )
+        return Spectrogram(
+            clock=clock,
+            context=settings.context,
+            bank=bank,
+            current_tap=current_tap,
+            has_slow_row=not is_power[0],
+            scale=scale,
+            floor=_FLOOR,
+            baseline=np.zeros(rows),
+            spread=np.ones(rows),
+            own_baseline=None,
+            settled=settled,
+            fill=np.full(rows, np.nan),
+            ahead=ahead,
+            offset=offset,
+            guard=guard,
+            gain_rule=gain_rule,
+        )
+
+    def _guard(self) -> Guard | None:
+        return self.plan_.guard
 
     def _check_output_size(self, raw: np.ndarray, n_columns: int) -> None:
         n_values = raw[..., 0].size * len(self.freqs_) * n_columns
@@ -220,29 +274,38 @@ def _columns(plan: Spectrogram, raw: np.ndarray, device: torch.device) -> np.nda
 def _with_baseline(
     plan: Spectrogram, sample: np.ndarray, kind: str | None, device: torch.device
 ) -> Spectrogram:
-    """Add the baseline, and the slow row's spread, to a plan that has neither."""
+    """Add the baseline, the slow row's spread and the fill to a plan that has none."""
     n_columns = plan.context + plan.clock.count(sample.shape[2])
-    samples = plan.samples(0, n_columns)
-    # A wavelet that hangs over the epoch's start sees too little power.
-    settled = int(np.searchsorted(samples, plan.current_tap // 2))
-    has_rest = settled < plan.context
-    if kind == "trial" and not has_rest:
-        raise ValueError(
-            "baseline='trial' needs context columns at least "
-            f"{plan.current_tap // 2} samples into the epoch. Start the epochs earlier, or use "
-            "baseline='fit'."
-        )
-    baseline, spread = plan.baseline - 20 * np.log10(plan.scale), plan.spread.copy()
+    first = int(np.searchsorted(plan.samples(0, n_columns), plan.settled.max()))
+    has_rest = first < plan.context
+    if kind == "trial":
+        if not has_rest:
+            raise ValueError(
+                f"baseline='trial' needs context columns at least {plan.settled.max()} samples "
+                "into the epoch. Start the epochs earlier, or use baseline='fit'."
+            )
+        plan = replace(plan, own_baseline=(first, plan.context))
+    levels = _columns(plan, sample, device)
+    measured = ~np.isnan(levels) & levels.any(axis=(1, 2), keepdims=True)
+
+    def mean(values: np.ndarray, columns: slice) -> np.ndarray:
+        counts = measured[..., columns].sum(axis=(0, 3))
+        if not counts.all():
+            raise ValueError(
+                f"The wavelets need {plan.settled.max() + plan.ahead.max() + 1} samples of usable "
+                "signal, which the trials lack. Use longer epochs, or lower n_cycles."
+            )
+        return values.sum(axis=(0, 3), where=measured[..., columns], dtype=float) / counts
+
+    steps = slice(plan.context, None)
+    baseline, spread = plan.baseline.copy(), plan.spread.copy()
     if kind == "fit":
-        stop = plan.context if has_rest else n_columns
-        resting = sample[..., : max(plan.clock.zero, samples[stop - 1]) + 2]
-        levels = _columns(plan, resting, device)[..., min(settled, stop - 1) : stop]
-        baseline = 10 * np.log10(np.exp(levels * (np.log(10) / 10)).mean(axis=(0, 3), dtype=float))
+        rest = slice(first, plan.context if has_rest else None)
+        baseline = 10 * np.log10(mean(np.exp(levels[..., rest] * (np.log(10) / 10)), rest))
+    elif kind is None:
+        baseline -= 20 * np.log10(plan.scale)
+    fill = mean(levels[..., steps], steps) - baseline
     if plan.has_slow_row:
-        first_row = replace(
-            plan, bank=plan.bank[..., :1], baseline=plan.baseline[:, :1], spread=spread[:, :1]
-        )
-        slow = _columns(first_row, sample, device)[:, :, 0, plan.context :]
-        baseline[:, 0], spread[:, 0] = 0, np.maximum(slow.std(axis=(0, 2), dtype=float), 1e-4)
-    own = (settled, plan.context) if kind == "trial" else None
-    return replace(plan, baseline=baseline, spread=spread, own_baseline=own)
+        slow = levels[:, :, 0, steps].std(axis=(0, 2), where=measured[:, :, 0, steps], dtype=float)
+        baseline[:, 0], fill[:, 0], spread[:, 0] = 0, 0, np.maximum(slow, 1e-4)
+    return replace(plan, baseline=baseline, spread=spread, fill=fill)

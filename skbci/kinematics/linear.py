@@ -7,7 +7,8 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import fitting
-from .._validation.eeg import as_real_array, is_epochs, read_training_eeg
+from .._validation.arrays import as_real_array
+from .._validation.eeg import is_epochs, read_training_eeg
 from .._validation.settings import Rule, count
 from .._validation.stages import read_ersp
 from .base import TrajectoryRegressor
@@ -30,6 +31,8 @@ class RidgeVelocityRegressor(Decoder):
         ERSP columns before time 0; must equal the transformer's.
     sfreq, tmin : float, optional
         Needed only for arrays of EEG, whose default ERSP is then computed inside.
+    info : mne.Info, optional
+        The rate and the channel names of such an array.
     cv : int
         Internal folds.
     random_state : int, optional
@@ -49,6 +52,7 @@ class RidgeVelocityRegressor(Decoder):
         context: int = 39,
         sfreq: float | None = None,
         tmin: float | None = None,
+        info: Any = None,
         cv: int = 5,
         random_state: Any = None,
         verbose: bool = False,
@@ -56,6 +60,7 @@ class RidgeVelocityRegressor(Decoder):
         self.context = context
         self.sfreq = sfreq
         self.tmin = tmin
+        self.info = info
         self.cv = cv
         self.random_state = random_state
         self.verbose = verbose
@@ -64,7 +69,9 @@ class RidgeVelocityRegressor(Decoder):
         self.ersp_ = None
         if not _is_eeg(X):
             return X
-        self.ersp_ = ERSPTransformer(sfreq=self.sfreq, tmin=self.tmin, context=settings.context)
+        self.ersp_ = ERSPTransformer(
+            sfreq=self.sfreq, tmin=self.tmin, info=self.info, context=settings.context
+        )
         return self.ersp_.fit_transform(X, y)
 
     def _read(self, X: Any) -> np.ndarray:

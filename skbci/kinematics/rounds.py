@@ -83,7 +83,8 @@ def train_in_rounds(
         for (_, held_out), residual in zip(folds, to_array(residuals), strict=True):
             corrected[held_out] += residual[: len(held_out)] * senses.target_spread
         trained = weights_of(averaged), to_array(linear), np.ones(n_axes, bool)
-        correction = Correction(senses, len(folds), tuple(sizes), *trained)
+        # One step more than a trial has, for an epoch's inclusive end.
+        correction = Correction(senses, len(folds), tuple(sizes), *trained, senses.n_steps, True)
         return Checkpoint(correction, Scores.of(senses, targets, corrected), corrected)
 
     while True:

@@ -7,6 +7,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from .._signal.guard import Guard
+from .._signal.offsets import Centring, OffsetRule
+from .._signal.repair import GainRule, Repair
 from .._training import to_array, to_tensor
 from .clock import StepClock
 
@@ -32,6 +35,14 @@ class Spectrogram:
     spread: np.ndarray
     #: Columns, counted from the first, whose mean replaces ``baseline`` in each trial.
     own_baseline: tuple[int, int] | None
+    #: Each row's first sample that can be measured, (n_freqs,), and what stands in before it.
+    settled: np.ndarray
+    fill: np.ndarray
+    #: Samples that a row needs after its own, where wavelets read ahead.
+    ahead: np.ndarray
+    offset: OffsetRule
+    guard: Guard | None
+    gain_rule: GainRule | None
 
     @property
     def causal(self) -> bool:
@@ -42,21 +53,31 @@ class Spectrogram:
         early = min(self.clock.slack, 0) if self.causal else 0
         return self.clock.samples(first - self.context, stop - self.context) + early
 
+    def measured(self, samples: np.ndarray, n_times: int) -> np.ndarray:
+        """``(n_columns, n_freqs)``: where a kernel lies within an epoch of ``n_times`` samples."""
+        return (samples[:, None] >= self.settled) & (samples[:, None] + self.ahead < n_times)
+
 
 class ColumnScanner:
     """Takes samples as they come and returns each column once its step has arrived."""
+
+    _usable: np.ndarray
 
     def __init__(self, plan: Spectrogram, device: torch.device) -> None:
         self._plan, self._device = plan, device
         self._bank = to_tensor(plan.bank.reshape(len(plan.bank), -1), device)
         self._baseline = to_tensor(plan.baseline[:, None], device)
         self._gain = to_tensor(1 / plan.spread[:, None], device)
+        self._fill = to_tensor(plan.fill[:, None], device)
+        self.repair, self._centring = Repair(plan.guard), Centring(plan.offset)
         self.reset()
 
     def reset(self) -> None:
-        self._buffer: np.ndarray | None = None
-        self._offset = np.empty(0)
+        self.repair.reset()
+        self._centring.reset()
+        self._signal: np.ndarray | None = None
         self._trial_baseline = self._baseline
+        self._trial_gain: np.ndarray | None = None
         self._n_dropped = self._n_columns = 0
 
     def push(self, chunk: np.ndarray) -> np.ndarray:
@@ -65,32 +86,65 @@ class ColumnScanner:
         The context columns come with step 0, because the offset is known only then.
         """
         plan = self._plan
-        buffer = chunk if self._buffer is None else np.concatenate([self._buffer, chunk], axis=-1)
-        n_steps = plan.clock.count(self._n_dropped + buffer.shape[-1])
-        stop = plan.context + n_steps if n_steps > 0 and buffer.shape[-1] else 0
+        signal = self._take(chunk)
+        n_times = self._n_dropped + signal.shape[-1]
+        n_steps = plan.clock.count(n_times)
+        stop = plan.context + n_steps if n_steps > 0 and signal.shape[-1] else 0
         if stop <= self._n_columns:
-            self._buffer = buffer
             return np.empty((*chunk.shape[:2], plan.bank.shape[2], 0), np.float32)
-        samples = plan.samples(self._n_columns, stop + 1)
-        starting = not self._n_columns
-        if starting:
-            before_zero = buffer[..., : max(1, plan.clock.zero)]
-            self._offset = before_zero.mean(axis=-1, keepdims=True, dtype=float)
-            if not plan.causal:
-                # MNE pads with zeros. To match it at the edges, only a real offset is removed.
-                self._offset *= np.abs(self._offset) > 5 * plan.scale
-        levels = self._levels((buffer - self._offset) / plan.scale, samples[:-1] - self._n_dropped)
-        if starting and plan.own_baseline:
+        samples, (following,) = np.split(plan.samples(self._n_columns, stop + 1), [-1])
+        levels = self._levels(signal, samples - self._n_dropped)
+        self._undo_gain(levels, samples)
+        if not self._n_columns and plan.own_baseline:
             self._trial_baseline = _own_baseline(levels, plan)
         levels = levels.sub_(self._trial_baseline).mul_(self._gain)
-        if starting:
-            # A one-sided wavelet has seen nothing yet at the first sample.
-            levels[:, :, : np.count_nonzero(samples[:-1] < plan.causal)] = 0
-        n_spent = np.clip(samples[-1] - plan.current_tap - self._n_dropped, 0, buffer.shape[-1] - 1)
-        self._buffer = buffer[..., n_spent:]
-        self._n_dropped += int(n_spent)
+        measured = plan.measured(samples, n_times)
+        if len(edges := np.flatnonzero(~measured.all(axis=1))):
+            known = torch.from_numpy(measured[edges]).to(self._device)
+            levels[:, :, edges] = torch.where(known, levels[:, :, edges], self._fill)
+        if not self._usable.all():
+            levels.transpose(1, 2)[torch.from_numpy(self._blank(samples))] = 0
+        n_spent = int(
+            np.clip(following - plan.current_tap - self._n_dropped, 0, signal.shape[-1] - 1)
+        )
+        self._signal, self._usable = signal[..., n_spent:], self._usable[:, n_spent:]
+        self._n_dropped += n_spent
         self._n_columns = stop
         return to_array(levels.mT)
+
+    def _take(self, chunk: np.ndarray) -> np.ndarray:
+        """Add repaired and centred samples to those that later columns still need."""
+        samples, usable, gain = self.repair.push(chunk)
+        signal = self._centring.push(samples)
+        signal /= self._plan.scale
+        if self._signal is not None:
+            signal = np.concatenate([self._signal, signal], axis=-1)
+            usable = np.concatenate([self._usable, usable], axis=-1)
+        self._signal, self._usable = signal, usable
+        rule, n_seen = self._plan.gain_rule, self._n_dropped + usable.shape[-1]
+        if rule and self._trial_gain is None and rule.sample < n_seen:
+            self._trial_gain = rule.gain(gain[:, rule.sample - n_seen])
+        return signal
+
+    def _undo_gain(self, levels: Tensor, samples: np.ndarray) -> None:
+        plan, gain = self._plan, self._trial_gain
+        if plan.gain_rule is None or gain is None or (gain == 1).all():
+            return
+        known = np.maximum(samples, plan.samples(plan.context, plan.context + 1))
+        factor = to_tensor(gain[:, None] ** (known >= plan.gain_rule.sample), self._device)
+        factor = factor[:, None, :, None]
+        levels[..., int(plan.has_slow_row) :] -= 20 * factor.log10()
+        levels[..., : int(plan.has_slow_row)] /= factor
+
+    def _blank(self, samples: np.ndarray) -> np.ndarray:
+        """``(n_trials, n_columns)``: where a column's kernels reach a sample that is not usable."""
+        counts = np.pad((~self._usable).cumsum(axis=1), ((0, 0), (1, 0)))
+        firsts = samples - self._plan.current_tap - self._n_dropped
+        before, after = (
+            counts.take(ends, axis=1, mode="clip")
+            for ends in (firsts, firsts + len(self._plan.bank))
+        )
+        return after > before
 
     def _levels(self, signal: np.ndarray, samples: np.ndarray) -> Tensor:
         """Power in dB, or the slow potential; ``(n_trials, n_channels, n_columns, n_freqs)``."""

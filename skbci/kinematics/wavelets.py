@@ -7,6 +7,8 @@ import numpy as np
 _ORDER = 3
 _CAUSAL_SPREADS = 6.0
 _SLOW_SECONDS = 0.16
+# A wavelet has settled once no more than this share of its energy lies outside the epoch.
+_OVERHANG = 0.005
 
 
 def filter_bank(
@@ -32,6 +34,12 @@ def filter_bank(
         first = (n_taps - len(kernel)) // (1 if causal else 2)
         bank[first : first + len(kernel), :, row] = np.c_[kernel.real, kernel.imag][::-1]
     return bank, n_taps - 1 if causal else n_taps // 2
+
+
+def settling_samples(bank: np.ndarray, current_tap: int) -> np.ndarray:
+    """For each row, the samples that its kernel needs before the current one."""
+    energy = np.square(bank).sum(axis=1).cumsum(axis=0)
+    return current_tap - (energy <= _OVERHANG * energy[-1]).sum(axis=0)
 
 
 def _one_sided_wavelet(sfreq: float, freq: float, n_cycles: float) -> np.ndarray:

@@ -3,13 +3,14 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import signal
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._base import Estimator, fitting
-from .._validation.eeg import output_type, read_training_eeg, trial_blocks
-from .._validation.settings import Rule, check_below_nyquist, count, optional, positive
+from .._signal.filters import LiveFilter, butterworth
+from .._validation.arrays import output_type, trial_blocks
+from .._validation.eeg import info_rule, read_training_eeg
+from .._validation.settings import Rule, count, optional, positive
 
 
 class CausalBandpass(TransformerMixin, Estimator):
@@ -23,7 +24,9 @@ class CausalBandpass(TransformerMixin, Estimator):
     l_freq, h_freq : float or None
         Edges of the band in Hz. None leaves that side open.
     sfreq : float, optional
-        Sampling rate in Hz. Required unless X is Epochs.
+        Sampling rate in Hz. Required unless X is Epochs or there is an ``info``.
+    info : mne.Info, optional
+        The rate and the channel names of an array, such as an earlier step hands on.
     order : int
         Order of the filter at each edge.
 
@@ -37,6 +40,7 @@ class CausalBandpass(TransformerMixin, Estimator):
         "l_freq": optional(positive),
         "h_freq": optional(positive),
         "sfreq": optional(positive),
+        "info": info_rule,
         "order": count(1, 16),
     }
 
@@ -46,11 +50,13 @@ class CausalBandpass(TransformerMixin, Estimator):
         h_freq: float | None = 32.0,
         *,
         sfreq: float | None = None,
+        info: Any = None,
         order: int = 4,
     ) -> None:
         self.l_freq = l_freq
         self.h_freq = h_freq
         self.sfreq = sfreq
+        self.info = info
         self.order = order
 
     @fitting
@@ -70,15 +76,12 @@ class CausalBandpass(TransformerMixin, Estimator):
             The fitted filter.
         """
         settings = self._settings()
-        raw, self.recording_ = read_training_eeg(X, sfreq=settings.sfreq, needs=("sfreq",))
-        sfreq = self.recording_.sfreq or 0.0
+        raw, recording = read_training_eeg(
+            X, sfreq=settings.sfreq, info=settings.info, needs=("sfreq",)
+        )
         low, high = settings.l_freq, settings.h_freq
-        if not (low or high) or (low and high and low >= high):
-            raise ValueError(f"Give l_freq below h_freq, or one of them; got {low} and {high}.")
-        check_below_nyquist("h_freq" if high else "l_freq", high or low, sfreq)
-        kind = "bandpass" if low and high else "highpass" if low else "lowpass"
-        edges = [low, high] if kind == "bandpass" else low or high
-        self.sos_ = signal.butter(settings.order, edges, kind, fs=sfreq, output="sos")
+        self.sos_ = butterworth(low, high, recording.sfreq or 0.0, settings.order)
+        self.recording_ = recording.reading(raw, (low or 0.0, high or np.inf), repairs=False)
         self.passes_offset_ = low is None
         self.n_features_in_ = raw.shape[1]
         return self
@@ -104,23 +107,5 @@ class CausalBandpass(TransformerMixin, Estimator):
             filtered[block] = live.push(raw[block])
         return filtered
 
-    def _live(self, last: bool) -> "_LiveFilter":
-        return _LiveFilter(self.sos_, self.passes_offset_)
-
-
-class _LiveFilter:
-    def __init__(self, sos: np.ndarray, passes_offset: bool) -> None:
-        self._sos, self._passes_offset = np.array(sos), passes_offset
-        self.reset()
-
-    def reset(self) -> None:
-        self._first: np.ndarray | None = None
-
-    def push(self, chunk: np.ndarray) -> np.ndarray:
-        if not chunk.shape[-1]:
-            return chunk
-        if self._first is None:
-            self._first = chunk[..., :1].astype(float)
-            self._state = np.zeros((len(self._sos), *chunk.shape[:2], 2))
-        filtered, self._state = signal.sosfilt(self._sos, chunk - self._first, zi=self._state)
-        return filtered + self._first if self._passes_offset else filtered
+    def _live(self, last: bool) -> LiveFilter:
+        return LiveFilter(self.sos_, self.passes_offset_)

@@ -1,0 +1,105 @@
+"""Butterworth filters that run forwards only, and the spectra that choose them."""
+
+import numpy as np
+from scipy import signal
+
+from .._validation.settings import check_below_nyquist
+
+#: Mu and beta, in Hz: clear of drift, blinks and mains hum.
+MOTOR_BAND = (8.0, 32.0)
+_DIFFERENCE = np.array([[1.0, -1, 0, 1, 0, 0]])
+_SPECTRUM_TRIALS = 32
+
+
+def butterworth(
+    low: float | None, high: float | None, sfreq: float, order: int = 4, name: str | None = None
+) -> np.ndarray:
+    """Second-order sections. ``name`` is the parameter that holds both edges, if one does."""
+    if not (low or high) or (low and high and low >= high):
+        edges = f"{name} as (low, high) in Hz" if name else "l_freq below h_freq, or one of them"
+        raise ValueError(f"Give {edges}; got {low} and {high}.")
+    check_below_nyquist(name or ("h_freq" if high else "l_freq"), high or low or 0, sfreq)
+    kind = "bandpass" if low and high else "highpass" if low else "lowpass"
+    cutoff = [low, high] if low and high else low or high
+    return signal.butter(order, cutoff, kind, fs=sfreq, output="sos")
+
+
+class LiveFilter:
+    """Filters as if the first sample had always been there, so an offset causes no transient."""
+
+    def __init__(self, sos: np.ndarray, passes_offset: bool = False) -> None:
+        self._sos, self._passes_offset = np.array(sos), passes_offset
+        self.reset()
+
+    def reset(self) -> None:
+        self._first: np.ndarray | None = None
+
+    def push(self, chunk: np.ndarray) -> np.ndarray:
+        if not chunk.shape[-1]:
+            return chunk
+        if self._first is None:
+            self._first = chunk[..., :1].astype(float)
+            self._state = np.zeros((len(self._sos), *chunk.shape[:2], 2))
+        filtered, self._state = signal.sosfilt(self._sos, chunk - self._first, zi=self._state)
+        return filtered + self._first if self._passes_offset else filtered
+
+
+def some_trials(trials: np.ndarray, most: int) -> np.ndarray:
+    """At most ``most`` items, in order. A fixed draw, since a stride could follow the classes."""
+    if len(trials) <= most:
+        return trials
+    return trials[np.sort(np.random.default_rng(0).choice(len(trials), most, replace=False))]
+
+
+def power_spectra(data: np.ndarray, n_samples: int) -> np.ndarray:
+    """Power in each FFT bin, averaged over pieces of ``n_samples``; ``(..., n_bins)``."""
+    n_pieces = data.shape[-1] // n_samples
+    pieces = data[..., : n_pieces * n_samples].astype(float)
+    pieces = pieces.reshape(*data.shape[:-1], n_pieces, n_samples)
+    pieces -= pieces.mean(axis=-1, keepdims=True)
+    taper = np.hanning(n_samples + 2)[1:-1]
+    return np.square(np.abs(np.fft.rfft(pieces * taper))).mean(axis=-2)
+
+
+def usual_spectrum(data: np.ndarray, n_samples: int) -> np.ndarray:
+    """The median spectrum of trials and channels, on which no artefact or bad channel tells."""
+    spectra = power_spectra(some_trials(data, _SPECTRUM_TRIALS), n_samples)
+    moving = spectra[spectra.any(axis=-1)]
+    return np.median(moving, axis=0) if len(moving) else spectra[0, 0]
+
+
+def spectrum_by_hertz(data: np.ndarray, sfreq: float) -> tuple[np.ndarray, np.ndarray]:
+    """Frequencies and their usual power, from pieces of up to 2 s."""
+    n_samples = min(data.shape[-1], max(2, round(2 * sfreq)))
+    return np.fft.rfftfreq(n_samples, 1 / sfreq), usual_spectrum(data, n_samples)
+
+
+def has_motor_band(data: np.ndarray, sfreq: float | None) -> bool:
+    """Whether the rate is known, and no filter has emptied mu and beta."""
+    if sfreq is None or sfreq <= 2 * MOTOR_BAND[1]:
+        return False
+    freqs, power = spectrum_by_hertz(data, sfreq)
+    # Weighted so that the 1/f background does not outweigh the rest.
+    power = power * freqs**2
+    slow, motor, fast = (part.sum() for part in np.split(power, freqs.searchsorted(MOTOR_BAND)))
+    return bool(motor > 0.05 * slow + 1e-6 * fast)
+
+
+def watch_filter(data: np.ndarray, sfreq: float | None) -> np.ndarray:
+    """The filter through which amplitudes are judged: mu and beta, or else plain differences."""
+    if sfreq is not None and has_motor_band(data, sfreq):
+        return butterworth(*MOTOR_BAND, sfreq, order=3)
+    return _DIFFERENCE
+
+
+def filtered_like(data: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
+    """Take out of whole trials what a filter took out of those that gave ``spectrum``."""
+    n_samples, n_times = 2 * (len(spectrum) - 1), data.shape[-1]
+    own = usual_spectrum(data, min(n_samples, n_times))
+    freqs = np.fft.rfftfreq(n_times)
+    wanted, found = (np.interp(freqs, np.linspace(0, 0.5, len(s)), s) for s in (spectrum, own))
+    ratio = wanted / (found + 1e-30 * found.max())
+    passed = np.quantile(ratio, 0.5, weights=wanted, method="inverted_cdf")
+    # Ends that differ would leak into every bin.
+    level = data - np.linspace(data[..., 0], data[..., -1], n_times, axis=-1)
+    return np.fft.irfft(np.fft.rfft(level) * np.sqrt(np.minimum(ratio / passed, 1)), n_times)

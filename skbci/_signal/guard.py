@@ -1,0 +1,89 @@
+"""What each channel looked like in calibration, by which later samples are judged."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+
+from .._validation.artefacts import usual_by_class
+from .filters import LiveFilter, some_trials, watch_filter
+from .stand_ins import StandIns
+
+# Where the rate is unknown, seconds are counted at this one.
+_NOMINAL_SFREQ = 200.0
+_SPAN_SECONDS = 0.25
+#: Over one span, a sound channel hardly ever gets this much louder or quieter than its peers.
+RANGE = 5.0
+_JUMP = 15.0
+_DEAD = 1e-4
+_SAMPLE_VALUES = 2**20
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Each channel's usual level, and the limits past which it counts as lost."""
+
+    #: Levels are mean absolute values behind this filter, over ``span`` samples.
+    watch: np.ndarray
+    span: int
+    #: Each is (n_channels,). A channel that was flat in calibration has a level of 0.
+    level: np.ndarray
+    floor: np.ndarray
+    ceiling: np.ndarray
+    #: The largest believable change from one sample to the next.
+    jump: np.ndarray
+    stand_ins: StandIns
+
+    @classmethod
+    def learn(cls, raw: np.ndarray, sfreq: float | None, codes: np.ndarray | None) -> "Guard":
+        """Limits leave room for whatever is usual in any one of the classes ``codes``."""
+        codes = np.zeros(len(raw), int) if codes is None else codes
+        classes = [np.flatnonzero(codes == code) for code in np.unique(codes)]
+        most = max(16, _SAMPLE_VALUES // raw[0].size // len(classes))
+        trials = np.concatenate([some_trials(own, most) for own in classes])
+        data, codes = raw[trials].astype(float), codes[trials]
+        rate, watch = sfreq or _NOMINAL_SFREQ, watch_filter(data, sfreq)
+        span = max(8, round(_SPAN_SECONDS * rate))
+        watched, changes = LiveFilter(watch).push(data), np.diff(data, prepend=data[..., :1])
+
+        levels = np.abs(watched).mean(axis=-1)
+        by_class = usual_by_class(levels, codes)
+        level = by_class.mean(axis=0)
+        if not level.any():
+            raise ValueError(
+                "Most trials are flat on every channel, so there is no signal to learn from. "
+                "Check the recording, and leave those trials out."
+            )
+        live = level > _DEAD * np.median(level[level > 1e-9 * level.max()])
+        envelope = ndimage.uniform_filter1d(np.abs(watched), span)
+        # Padding is no trough.
+        troughs = np.where(changes != 0, envelope, levels[..., None]).min(axis=-1)
+        floor = np.minimum(by_class / RANGE, usual_by_class(troughs, codes) / 2).min(axis=0)
+        peaks = usual_by_class(envelope.max(axis=-1), codes)
+        ceiling = np.maximum(RANGE * by_class, 2 * peaks).max(axis=0)
+        steps = np.abs(changes)
+        sizes = np.maximum(_JUMP * steps.mean(axis=-1), 2 * steps.max(axis=-1))
+
+        sound = ((levels > floor) & (levels < ceiling))[:, live].all(axis=1)
+        sound |= not sound.any()
+        stand_ins = StandIns.learn(
+            changes[sound] * live[:, None],
+            watched[sound] * live[:, None],
+            watch,
+            min(round(rate), data.shape[-1]),
+        )
+        jump = usual_by_class(sizes, codes).max(axis=0)
+        return cls(watch, span, level * live, floor, ceiling, jump, stand_ins)
+
+    def amplified(self, gain: float) -> "Guard":
+        """The same guard for a recording with ``gain`` times the amplitude."""
+        sizes = {name: gain * getattr(self, name) for name in ("level", "floor", "ceiling", "jump")}
+        stand_ins = replace(self.stand_ins, covariance=gain**2 * self.stand_ins.covariance)
+        return replace(self, stand_ins=stand_ins, **sizes)
+
+    @property
+    def trim(self) -> np.ndarray:
+        """``(n_channels, 1)`` factors that turn a channel which is always loud down to the rest."""
+        typical = np.quantile(self.level[self.level > 0], 0.5, method="lower")
+        loud = self.level > RANGE * typical
+        return (typical / np.where(loud, self.level, typical))[:, None]

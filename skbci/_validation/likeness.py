@@ -1,0 +1,143 @@
+"""Tell from a trial's first samples whether it was recorded as the calibration was.
+
+Arrays carry no history, so the reference, the filter and the gain are read off the samples.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._signal.filters import (
+    MOTOR_BAND,
+    LiveFilter,
+    has_motor_band,
+    some_trials,
+    usual_spectrum,
+    watch_filter,
+)
+
+#: People and days differ by less, and the estimators make up for that.
+MAX_GAIN = 10.0
+_UNKNOWN_SECOND = 512
+_TRIALS = 32
+# Under an average reference the channels sum to this share of one channel, or less.
+_AVERAGED = 0.02
+
+
+@dataclass(frozen=True)
+class Likeness:
+    """The calibration's first ``n_samples``, summarised."""
+
+    n_samples: int
+    #: Whether the channels sum to zero; None if that is unclear.
+    averaged: bool | None
+    watch: np.ndarray
+    #: The usual amplitude behind ``watch``; 0 where the gain is left to a later step.
+    level: float
+    #: First FFT bin of each octave that is read; none where a step does its own filtering.
+    edges: np.ndarray
+    powers: np.ndarray
+    #: The octaves that the others are measured against.
+    core: np.ndarray
+
+    @classmethod
+    def learn(
+        cls, data: np.ndarray, sfreq: float | None, band: tuple[float, float], holds_gain: bool
+    ) -> "Likeness":
+        n_samples = min(data.shape[2], max(32, round(sfreq or _UNKNOWN_SECOND)))
+        probe, watch = _probe(data, n_samples), watch_filter(data, sfreq)
+        edges = np.r_[0, 2 ** np.arange(1, int(np.log2(n_samples)))]
+        hertz = edges * (sfreq or 0) / n_samples
+        edges = edges[(hertz < 0.75 * band[1]) & (band[0] == 0) & (n_samples >= 32)]
+        powers = _octaves(probe, edges)
+        if has_motor_band(data, sfreq):
+            centres = 1.5 * hertz[: len(edges)]
+            core = (centres > MOTOR_BAND[0]) & (centres < MOTOR_BAND[1])
+        else:
+            # Unfiltered EEG is strongest in its drift, which is no yardstick.
+            core = (powers == powers.max(initial=0)) & (edges > 0)
+        level = _level(probe, watch) if holds_gain else 0.0
+        return cls(n_samples, _is_averaged(probe), watch, level, edges, powers, core)
+
+    def amplified(self, gain: float) -> "Likeness":
+        return replace(self, level=gain * self.level)
+
+    def check(self, data: np.ndarray) -> None:
+        """Refuse EEG that is not like the calibration. Short input is judged as far as it goes."""
+        self.check_reference(data)
+        self.check_filter(data)
+        if not 1 / MAX_GAIN < (gain := self.gain(data)) < MAX_GAIN:
+            raise ValueError(
+                f"X has {gain:.2g} times the amplitude seen in fit, more than days differ by. "
+                "If the amplifier's gain has changed, rescale X or calibrate again; otherwise "
+                "check the reference and ground electrodes."
+            )
+
+    def check_reference(self, data: np.ndarray) -> None:
+        averaged = _is_averaged(_probe(data, self.n_samples))
+        if {averaged, self.averaged} == {True, False}:
+            has, lacks = ("X", "the EEG in fit") if averaged else ("The EEG in fit", "X")
+            raise ValueError(
+                f"{has} has an average reference, but {lacks} has not. Give all recordings the "
+                "same reference, over the same channels."
+            )
+
+    def check_filter(self, data: np.ndarray) -> None:
+        if self.other_filter(data):
+            raise ValueError(
+                "X is not filtered as the trials in fit were: one has power in a band that the "
+                "other lacks. Filter both alike, or pass unfiltered EEG to both and let a step "
+                "of the model filter it."
+            )
+
+    def other_filter(self, data: np.ndarray) -> bool:
+        if data.shape[2] < self.n_samples or not self.core.any():
+            return False
+        later = _octaves(_probe(data, self.n_samples), self.edges)
+        if not later[self.core].all():
+            return False
+        ours, theirs = (powers / powers[self.core].sum() for powers in (self.powers, later))
+        less, more = np.minimum(ours, theirs), np.maximum(ours, theirs)
+        return bool(((less < 0.01) & (more > 0.1) & (more > 100 * less)).any())
+
+    def gain(self, data: np.ndarray) -> float:
+        """The amplitude relative to the calibration's; 1 if that cannot be told."""
+        if data.shape[2] < self.n_samples or not self.level:
+            return 1.0
+        return _level(_probe(data, self.n_samples), self.watch, self.level) / self.level or 1.0
+
+
+def _probe(data: np.ndarray, n_samples: int) -> np.ndarray:
+    return some_trials(data[..., :n_samples], _TRIALS).astype(float)
+
+
+def _octaves(probe: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    if not len(edges):
+        return np.empty(0)
+    spectrum = usual_spectrum(probe, probe.shape[2])
+    return np.add.reduceat(spectrum[: max(2, 2 * edges[-1])], edges)
+
+
+def _level(probe: np.ndarray, watch: np.ndarray, usual: float = 0.0) -> float:
+    """The median level of the channels that are not flat, as near to ``usual`` as may be."""
+    levels = np.abs(LiveFilter(watch).push(probe)).mean(axis=-1)
+    levels = np.sort(levels[levels > 1e-6 * (usual or levels.max())])
+    if not len(levels):
+        return 0.0
+    return float(np.clip(usual, levels[(len(levels) - 1) // 2], levels[len(levels) // 2]))
+
+
+def _is_averaged(probe: np.ndarray) -> bool | None:
+    changes = np.diff(probe)
+    if changes.shape[1] < 3 or changes.shape[2] < 8:
+        return None
+    sizes = np.abs(changes).mean(axis=-1)
+    typical = np.median(sizes, axis=1, keepdims=True)
+    if not typical.all():
+        return None
+    if np.median(np.abs(changes.sum(axis=1)).mean(axis=-1) / typical[:, 0]) < _AVERAGED:
+        return True
+    # A lost channel upsets the sum by about its own size; another reference, by every channel's.
+    sound = (sizes > typical / 5) & (sizes < 5 * typical)
+    rest = np.abs((changes * sound[..., None]).sum(axis=1)).mean(axis=-1) / typical[:, 0]
+    return False if np.median(rest - 3 * (~sound).sum(axis=1)) > 10 * _AVERAGED else None
