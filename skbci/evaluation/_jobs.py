@@ -4,13 +4,12 @@ import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
-import joblib
 import numpy as np
 import pandas as pd
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
-from .. import __version__
+from ._cache import cached_results
 
 Rows = list[dict[str, Any]]
 Job = tuple[Callable[..., Rows], tuple[Any, ...]]
@@ -20,16 +19,14 @@ Folder = str | os.PathLike[str] | None
 def run_jobs(
     jobs: Iterable[Job], n_jobs: int | None, cache: Folder, verbose: bool, total: int
 ) -> pd.DataFrame:
-    """Join the jobs' rows. A job is found again by its function, data and parameters."""
-    run = _run if cache is None else joblib.Memory(os.fspath(cache), verbose=0).cache(_run)
-    calls = (delayed(run)(function, arguments, __version__) for function, arguments in jobs)
-    results = Parallel(n_jobs=n_jobs, return_as="generator")(calls)
+    """Join the jobs' rows. A job is found again by its data, parameters and code."""
+    parallel = Parallel(n_jobs=n_jobs, return_as="generator")
+    if cache is None:
+        results = parallel(delayed(function)(*arguments) for function, arguments in jobs)
+    else:
+        results = cached_results(jobs, parallel, os.fspath(cache))
     shown = tqdm(results, total=total, desc="fits", disable=not verbose)
     return pd.DataFrame([row for rows in shown for row in rows])
-
-
-def _run(function: Callable[..., Rows], arguments: tuple[Any, ...], version: str) -> Rows:
-    return function(*arguments)
 
 
 def per_trial(values: Any, n_trials: int, name: str, default: Any) -> np.ndarray:
