@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.base import clone
 from tqdm import tqdm
@@ -15,6 +14,7 @@ from .._validation.stages import read_decoded
 from .._validation.targets import read_training_targets
 from ..kinematics import ResidualSACCorrector
 from ..kinematics.in_sample import out_of_fold
+from ._fingerprint import Fingerprinter
 
 try:
     import optuna
@@ -59,7 +59,8 @@ def search_corrector(
         Validation folds.
     storage : str or optuna storage, optional
         Such as ``"sqlite:///search.db"``. A call with the same storage and name resumes the
-        study, and several processes may share it.
+        study, and several processes may share it. It is refused once the data, the folds, the
+        corrector or the code of ``space`` has changed.
     study_name : str
         The study's name in that storage.
     random_state : int
@@ -85,7 +86,9 @@ def search_corrector(
     def objective(trial: optuna.Trial) -> float:
         # Seeded by trial, so that a resumed study or a second process repeats no candidate.
         trial.study.sampler = optuna.samplers.TPESampler(seed=(seed + trial.number) % 2**32)
-        parameters = suggest(trial, targets.shape[2]) if trial.number else {}
+        # An interrupted first candidate is tried again, or the best could be worse than it.
+        n_failed = len(trial.study.get_trials(False, [optuna.trial.TrialState.FAIL]))
+        parameters = suggest(trial, targets.shape[2]) if trial.number > n_failed else {}
         trial.set_user_attr("parameters", parameters)
         scores = []
         for fold, (seen, held_out) in enumerate(folds):
@@ -99,8 +102,7 @@ def search_corrector(
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
     try:
-        problem = (decoded, targets, cv, getattr(space, "__name__", space), base.get_params())
-        study = _open_study(storage, study_name, joblib.hash(problem))
+        study = _open_study(storage, study_name, (decoded, targets, folds, suggest, base))
         finished = optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED
         with tqdm(total=n_candidates, desc="candidates", disable=not verbose) as bar:
             while (n_done := len(study.get_trials(False, finished))) < n_candidates:
@@ -113,7 +115,7 @@ def search_corrector(
     return best.fit(decoded, y), study
 
 
-def _open_study(storage: Any, name: str, problem: str) -> optuna.Study:
+def _open_study(storage: Any, name: str, problem: Any) -> optuna.Study:
     study = optuna.create_study(
         storage=storage,
         study_name=name,
@@ -121,12 +123,22 @@ def _open_study(storage: Any, name: str, problem: str) -> optuna.Study:
         load_if_exists=True,
         pruner=_BelowMedian(),
     )
-    if study.user_attrs.get("problem", problem) != problem:
+    if storage is None:
+        return study
+    try:
+        # Machines that share a study may have different builds of PyTorch.
+        digest = Fingerprinter(libraries=False)(problem)
+    except TypeError as error:
+        raise TypeError(
+            f"A stored study could not tell when the space or corrector changes: {error}. Pass "
+            "plain values and functions, or storage=None."
+        ) from error
+    if study.user_attrs.get("problem", digest) != digest:
         raise ValueError(
-            f"The stored study {name!r} was run on other data or settings, so its scores do not "
-            "compare. Choose another study_name."
+            f"The stored study {name!r} was run on other data, settings or code (of the space or "
+            "of the corrector), so its scores do not compare. Choose another study_name."
         )
-    study.set_user_attr("problem", problem)
+    study.set_user_attr("problem", digest)
     return study
 
 

@@ -1,4 +1,6 @@
 import sys
+import threading
+from functools import partial
 
 import optuna
 import pytest
@@ -23,6 +25,46 @@ def test_a_stored_study_resumes_prunes_and_refuses_other_data(tmp_path):
     assert best.score(DECODED, Y) > 0.4
     with pytest.raises(ValueError, match="other data"):
         search_corrector(2 * DECODED, Y, **options)
+
+
+def test_a_stored_study_knows_its_space_by_its_code_and_its_folds(tmp_path):
+    def space_up_to(most):
+        return lambda trial, n_axes: {"history": trial.suggest_int("history", 0, most)}
+
+    storage = f"sqlite:///{tmp_path}/study.db"
+    options = {"corrector": cases.corrector(), "cv": 2, "storage": storage, "n_candidates": 2}
+    search = partial(search_corrector, DECODED, Y, **options)
+    search(space=space_up_to(2))
+    assert len(search(space=space_up_to(2))[1].trials) == 2
+    for changed in (
+        {"space": space_up_to(3)},
+        {"space": lambda trial, n_axes: {"history": 1}},
+        {"space": space_up_to(2), "random_state": 1},
+    ):
+        with pytest.raises(ValueError, match="Choose another study_name"):
+            search(**changed)
+    with pytest.raises(TypeError, match="generator.*storage=None"):
+        search(space=space_up_to(n for n in (2,)))
+
+
+def test_an_interrupted_first_candidate_is_tried_again():
+    class Interrupted(type(cases.corrector())):
+        fits = threading.local()
+
+        def fit(self, X, y):
+            if not vars(self.fits):
+                self.fits.begun = True
+                raise KeyboardInterrupt
+            return super().fit(X, y)
+
+    corrector, storage = (
+        Interrupted(**cases.corrector().get_params()),
+        optuna.storages.InMemoryStorage(),
+    )
+    options = {"corrector": corrector, "cv": 2, "storage": storage, "n_candidates": 1}
+    with pytest.raises(KeyboardInterrupt):
+        search_corrector(DECODED, Y, **options)
+    assert search_corrector(DECODED, Y, **options)[1].best_params == {}
 
 
 def test_the_papers_space_reaches_every_parameter_of_table_3():
