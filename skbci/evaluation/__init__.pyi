@@ -2,7 +2,8 @@ from ._decisions import bits_per_minute, decision_report, fixed_cutoffs
 from ._imagery_protocols import evaluate_imagery
 from ._search import search_corrector
 from ._statistics import Comparison, compare
-from ._trajectory_protocols import evaluate_trajectories, summarize
+from ._summaries import summarize
+from ._trajectory_protocols import evaluate_trajectories
 
 __all__ = [
     "Comparison",

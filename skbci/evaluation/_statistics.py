@@ -9,8 +9,8 @@ from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
-from .._validation.settings import one_of
-from ._trajectory_protocols import subject_means
+from .._validation.settings import number, one_of, several
+from ._summaries import subject_means
 
 _MAX_SKEWNESS = 1.0
 
@@ -47,14 +47,15 @@ class Comparison:
             else ("W", "r_z", "Friedman: Q")
         )
         tests = {
-            "Δ": self.pairs["difference"].map("{:+.4f}".format),
+            "diff": self.pairs["difference"].map("{:+.4f}".format),
             test: self.pairs["statistic"].abs().map("{:.4f}".format),
             "p (Holm)": self.pairs["p"].map(_p_value),
             effect: self.pairs["effect_size"].abs().map("{:.4f}".format),
         }
         table = self.descriptives.assign(**tests).fillna("-").rename_axis(index=None, columns=None)
         lines = [
-            f"{self.metric}: mean (SD) over {n_subjects} subjects; Δ is {self.reference} less each",
+            f"{self.metric}: mean (SD) over {n_subjects} subjects; "
+            f"diff is {self.reference} less each",
             table.to_string(),
         ]
         if not np.isnan(self.omnibus_statistic):
@@ -82,7 +83,8 @@ def compare(
     Parameters
     ----------
     results : DataFrame
-        From :func:`evaluate_trajectories`.
+        From :func:`evaluate_trajectories`. Every subject needs a finite score for each protocol
+        of the family, on the same test days and axes, as in :func:`summarize`.
     metric : {"r", "rmse"}
         What to compare.
     reference : str
@@ -100,18 +102,22 @@ def compare(
     Comparison
         Prints like the paper's Tables 1 and 2.
     """
-    means = subject_means(results, [one_of("r", "rmse")("metric", metric)])
-    conditions = tuple(means["condition"].unique().tolist())
+    one_of("r", "rmse")("metric", metric)
+    alpha = number(0, 1)("alpha", alpha)
+    conditions = tuple(results["condition"].unique().tolist())
     if condition is not None or len(conditions) > 1:
-        means = means[means["condition"] == one_of(*conditions)("condition", condition)]
-    available = tuple(means["protocol"].unique())
+        results = results[results["condition"] == one_of(*conditions)("condition", condition)]
+    available = tuple(results["protocol"].unique())
     if protocols is None:
         protocols = [name for name in ("FDG", "SAT", "WSR", "FRL") if name in available]
-    others = [one_of(*available)("protocols", name) for name in protocols if name != reference]
-    family = [*others, one_of(*available)("reference", reference)]
+    one_of(*available)("reference", reference)
+    asked = several(one_of(*available))("protocols", protocols) if len(protocols) else ()
+    others = [name for name in dict.fromkeys(asked) if name != reference]
+    family = [*others, reference]
+    means = subject_means(results, [metric], family)
     overall = means[means["axis"] == "overall"]
     scores = overall.pivot(index="subject", columns="protocol", values=metric)[family]
-    if not others or len(scores) < 3 or scores.isna().any(axis=None):
+    if not others or len(scores) < 3:
         raise ValueError(
             "A comparison needs two or more protocols, each scored on the same three or more "
             "subjects. Use summarize() for fewer."

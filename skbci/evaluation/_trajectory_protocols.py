@@ -145,36 +145,6 @@ def evaluate_trajectories(
     return run_jobs(jobs(), n_jobs, cache, verbose, len(plans))
 
 
-def summarize(results: pd.DataFrame) -> pd.DataFrame:
-    """Mean r and RMSE over subjects, by axis and overall, leaving out the training day.
-
-    Parameters
-    ----------
-    results : DataFrame
-        From :func:`evaluate_trajectories`.
-
-    Returns
-    -------
-    DataFrame
-        One row for each condition and protocol.
-    """
-    means = subject_means(results, ["r", "rmse"]).groupby(
-        ["condition", "protocol", "axis"], sort=False
-    )
-    return means[["r", "rmse"]].mean().unstack("axis", sort=False)
-
-
-def subject_means(results: pd.DataFrame, metrics: list[str]) -> pd.DataFrame:
-    """Each subject's mean over the test days, for each axis and for "overall"."""
-    tested = results[~results["training_day"]]
-    if tested.empty:
-        raise ValueError("The results hold only the training day. Read their WSR rows directly.")
-    keys = ["condition", "protocol", "subject"]
-    by_axis = tested.groupby([*keys, "axis"], sort=False)[metrics].mean().reset_index()
-    overall = by_axis.groupby(keys, sort=False)[metrics].mean().reset_index()
-    return pd.concat([by_axis, overall.assign(axis="overall")], ignore_index=True)
-
-
 Day = tuple[Any, np.ndarray, np.ndarray]
 # (protocol, day, predictions, whether the corrector fell back)
 Outcomes = Iterator[tuple[str, Day, np.ndarray, bool]]
