@@ -7,9 +7,11 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
-from sklearn.pipeline import Pipeline
 
+from .._pipelines import steps_of
 from .._validation.settings import one_of
+from ..evaluation._jobs import in_order
+from ..evaluation._summaries import daily_scores
 from ._style import BLUE, GREY, grid_of, literal, series
 
 if TYPE_CHECKING:
@@ -27,9 +29,10 @@ _PANELS = (
 def plot_scores_by_day(
     results: pd.DataFrame, metric: str = "r", *, unit: str = "m/s", axes: Any = None
 ) -> Figure:
-    """Each protocol's score on each recording day, as mean ± SE over subjects.
+    """Each protocol's score on each recording day, as the mean and SE over subjects.
 
-    Scores on the trials that were learned from are grey and unconnected.
+    Scores on the trials that were learned from are grey and unconnected. Every subject needs a
+    finite score at each point. Days are matched as in :func:`skbci.evaluation.summarize`.
 
     Parameters
     ----------
@@ -48,11 +51,11 @@ def plot_scores_by_day(
         The figure.
     """
     one_of("r", "rmse")("metric", metric)
-    conditions = results.groupby("condition", sort=False)
+    conditions = daily_scores(results, metric)
     figure, grid = grid_of(axes, (1, len(conditions)), (6.0, 3.8), sharey=True)
-    for ax, (condition, rows) in zip(grid[0], conditions, strict=True):
-        days = list(rows["day"].unique())
-        rows = rows.assign(place=rows["day"].map(days.index))
+    for ax, rows in zip(grid[0], conditions, strict=True):
+        days, condition = pd.Index(in_order(rows["day"].to_numpy())), rows["condition"].iloc[0]
+        rows = rows.assign(place=days.get_indexer(rows["day"]))
         for index, (protocol, own) in enumerate(rows.groupby("protocol", sort=False)):
             in_sample = own["training_day"] & (protocol != "WSR")
             for seen, part in own.groupby(in_sample):
@@ -60,7 +63,7 @@ def plot_scores_by_day(
                 style = {"color": GREY, "linestyle": ""} if seen else {"label": literal(protocol)}
                 mean = scores.mean()
                 ax.errorbar(mean.index, mean, scores.sem().fillna(0), **series(index) | style)
-        ax.set_xticks(range(len(days)), [literal(day) for day in days])
+        ax.set_xticks(range(len(days)), [literal(day) for day in days.astype(str)])
         ax.set(xlabel="Recording day", title=literal(condition) if len(conditions) > 1 else "")
     grid[0, 0].set_ylabel("Pearson r" if metric == "r" else f"RMSE ({literal(unit)})")
     grid[0, -1].legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small")
@@ -87,7 +90,7 @@ def plot_paired_differences(comparison: "Comparison", *, axes: Any = None) -> Fi
     for (top, bottom), (name, values) in zip(grid.T, differences.items(), strict=True):
         (normal, ordered), (slope, intercept, _) = stats.probplot(values)
         pair = comparison.pairs.loc[name]
-        label = f"Δ {comparison.metric}, {literal(comparison.reference)} less {literal(name)}"
+        label = f"{comparison.metric}, {literal(comparison.reference)} less {literal(name)}"
         top.plot(normal, slope * normal + intercept, color=GREY)
         top.plot(normal, ordered, "o", color=BLUE)
         title = f"Shapiro-Wilk p = {pair['shapiro_p']:.3f}"
@@ -104,7 +107,7 @@ def plot_training_curves(fitted: Any, *, axes: Any = None) -> Figure:
 
     Parameters
     ----------
-    fitted : estimator or Pipeline
+    fitted : estimator, Pipeline, search or FrozenEstimator
         Fitted.
     axes : matplotlib Axes, optional
         One for each network, one for a window agent and two for a corrector.
@@ -114,10 +117,9 @@ def plot_training_curves(fitted: Any, *, axes: Any = None) -> Figure:
     matplotlib.figure.Figure
         The figure.
     """
-    steps = [step for _, step in fitted.steps] if isinstance(fitted, Pipeline) else [fitted]
     panels = [
         (step, *panel)
-        for step in steps
+        for _, step in steps_of(fitted)
         for panel in _PANELS
         if set(panel[2]) & set(getattr(step, "curves_", ()))
     ]

@@ -3,11 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
-from .._validation.settings import one_of
+from .._pipelines import step_and_input
+from .._validation.settings import positive
 from .._validation.targets import read_trajectories
 from ..kinematics import ERSPTransformer
+from ._eeg import as_given, as_seen_by
 from ._style import BLACK, BLUE, DIVERGING, GREY, ORANGE, grid_of, literal, single
 
 _LINES: dict[str, dict[str, Any]] = {
@@ -18,19 +21,17 @@ _LINES: dict[str, dict[str, Any]] = {
 }
 
 
-def plot_ersp(
-    transformer: ERSPTransformer, X: Any, *, channel: int | str = 0, ax: Any = None
-) -> Figure:
+def plot_ersp(transformer: Any, X: Any, *, channel: int | str = 0, ax: Any = None) -> Figure:
     """One channel's ERSP, averaged over trials. The slow potential, not being dB, is left out.
 
     Parameters
     ----------
-    transformer : ERSPTransformer
+    transformer : ERSPTransformer, or a Pipeline or search that holds one
         Fitted.
     X : array of shape (n_trials, n_channels, n_times), or Epochs
-        EEG.
+        EEG, which passes through any earlier steps.
     channel : int or str
-        A name needs a transformer fitted on Epochs.
+        An index counts the transformer's channels. A name needs Epochs, here or in ``fit``.
     ax : matplotlib Axes, optional
         Where to draw.
 
@@ -39,21 +40,27 @@ def plot_ersp(
     matplotlib.figure.Figure
         The figure.
     """
-    ersp, names = transformer.transform(X), transformer.recording_.ch_names or ()
-    index = names.index(one_of(*names)("channel", channel)) if isinstance(channel, str) else channel
-    rows = transformer.freqs_ > 0
+    step, step_input = step_and_input(transformer, ERSPTransformer, X)
+    ersp = step.transform(step_input)
+    seen = as_seen_by(step, step_input, transformer, as_given(transformer, X))
+    index, title = seen.channel(channel)
+    rows = step.freqs_ > 0
+    if not rows.any():
+        raise ValueError("The transformer has only the slow potential. Give it freqs above 0.")
+    times = step.times_[0] + step.step_ * np.arange(ersp.shape[3])
+    # Columns from before the epoch are padding, and would read as no change.
+    recorded = times >= step.recording_.tmin - 1e-9
+    times, levels = times[recorded], ersp[:, index, rows][..., recorded].astype(float)
     # Power is averaged before the logarithm, as the baseline is.
-    image = 10 * np.log10(np.mean(10 ** (ersp[:, index, rows].astype(float) / 10), axis=0))
-    times = transformer.times_[0] + transformer.step_ * np.arange(image.shape[1])
+    image = 10 * np.log10(np.mean(10 ** (levels / 10), axis=0))
     figure, ax = single(ax)
     limit = np.quantile(np.abs(image), 0.995)
-    mesh = ax.pcolormesh(
-        times, transformer.freqs_[rows], image, cmap=DIVERGING, vmin=-limit, vmax=limit
-    )
+    relative = step.baseline is not None
+    colours = {"cmap": DIVERGING, "vmin": -limit, "vmax": limit} if relative else {}
+    mesh = ax.pcolormesh(times, step.freqs_[rows], image, **colours)
     ax.axvline(0, color=BLACK, linewidth=0.8)
-    figure.colorbar(mesh, ax=ax, label="Power change (dB)")
-    title = literal(names[index]) if names else f"Channel {index}"
-    ax.set(xlabel="Time (s)", ylabel="Frequency (Hz)", title=title)
+    figure.colorbar(mesh, ax=ax, label="Power change (dB)" if relative else "Power (dB)")
+    ax.set(xlabel="Time (s)", ylabel="Frequency (Hz)", title=literal(title))
     return figure
 
 
@@ -88,7 +95,7 @@ def plot_trajectories(
     matplotlib.figure.Figure
         The figure.
     """
-    lines = _one_trial(trial, target, decoded, corrected, mean)
+    lines, step = _one_trial(trial, target, decoded, corrected, mean), positive("step", step)
     n_axes = lines["Target"].shape[1]
     figure, grid = grid_of(axes, (1, n_axes), (3.4, 3.0))
     for axis, ax in enumerate(grid[0]):
@@ -116,7 +123,8 @@ def plot_paths(
     Parameters
     ----------
     target, decoded, corrected, mean : array-like of shape (n_trials, n_steps, 3)
-        Those given are drawn, over the steps that the target has.
+        Those given are drawn, from the target's first sample to its last. Velocity is
+        interpolated across gaps.
     step : float
         Seconds between steps.
     trial : int
@@ -131,13 +139,19 @@ def plot_paths(
     matplotlib.figure.Figure
         The figure.
     """
-    lines = _one_trial(trial, target, decoded, corrected, mean)
+    lines, step = _one_trial(trial, target, decoded, corrected, mean), positive("step", step)
     if lines["Target"].shape[1] != 3:
         raise ValueError("Paths need three axes. Use plot_trajectories for any other number.")
     present = np.flatnonzero(~np.isnan(lines["Target"]).any(axis=1))
+    if not len(present):
+        raise ValueError(
+            f"The target of trial {trial} is missing throughout. Choose another trial."
+        )
     figure, ax = single(ax, (5.5, 4.8), subplot_kw={"projection": "3d"})
     for name, values in lines.items():
-        path = step * np.vstack([np.zeros(3), values[present].cumsum(axis=0)])
+        # Skipping a gap would lose the distance covered in it.
+        velocity = pd.DataFrame(values[present[0] : present[-1] + 1]).interpolate().to_numpy()
+        path = step * np.vstack([np.zeros(3), velocity.cumsum(axis=0)])
         ax.plot(*path.T, label=name, marker="o", markevery=[-1], **_LINES[name])
     ax.set(**{f"{axis}label": f"{axis} ({literal(unit)})" for axis in "xyz"})
     ax.locator_params(nbins=4)
@@ -147,8 +161,16 @@ def plot_paths(
 
 
 def _one_trial(trial: int, *trajectories: Any) -> dict[str, np.ndarray]:
-    return {
-        name: read_trajectories(values, name=name.lower())[trial]
+    given = {
+        name: read_trajectories(values, name=name.lower())
         for name, values in zip(_LINES, trajectories, strict=True)
         if values is not None
     }
+    for name, values in given.items():
+        # An epoch's inclusive end can add one step.
+        if (np.abs(np.subtract(values.shape, given["Target"].shape)) > (0, 1, 0)).any():
+            raise ValueError(
+                f"{name.lower()} has shape {values.shape}, but target {given['Target'].shape}. "
+                "Pass the same trials, steps and axes."
+            )
+    return {name: values[trial] for name, values in given.items()}

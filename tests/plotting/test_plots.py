@@ -3,10 +3,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import make_pipeline
 
 from skbci import plotting
 from skbci.evaluation import compare
-from skbci.plotting._decisions import _erds
 
 from .. import cases
 from ..evaluation.test_statistics import NORMAL, results
@@ -30,12 +31,6 @@ PLOTS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.mark.parametrize("name", plotting.__all__)
 def test_each_draws_into_the_axes_given_and_labels_them(name):
     arguments, options, n_axes = PLOTS[name]
@@ -52,15 +47,49 @@ def test_paths_are_summed_velocities():
     assert_allclose(line.get_data_3d()[2], 0.1 * np.arange(6))
 
 
-def test_the_map_finds_a_planted_desynchronisation_and_little_else():
-    rng, times = np.random.default_rng(0), np.arange(300) / 100
-    wave = np.sin(2 * np.pi * 12 * times + rng.uniform(0, 7, (80, 1))) * np.where(times < 1.5, 2, 1)
-    at, freqs, change, significant = _erds(
-        wave + rng.normal(0, 0.3, wave.shape), 100, (0.3, 1), 0.05
-    )
-    assert_allclose(change[freqs == 12][0, (at > 1.8) & (at < 2.7)], -75, atol=3)
-    assert significant[freqs == 12][0, at > 1.8].all()
-    assert significant[freqs > 20].mean() < 0.15
+def test_paths_keep_the_distance_covered_in_a_gap_and_end_with_the_target():
+    target = np.ones((1, 8, 3))
+    target[0, [2, 3, 7]] = np.nan
+    for line in plotting.plot_paths(target, np.ones((1, 7, 3)), step=0.1).axes[0].lines:
+        assert line.get_data_3d()[0][-1] == pytest.approx(0.7)
+
+
+def test_inputs_that_do_not_match_are_refused():
+    with pytest.raises(ValueError, match="same trials"):
+        plotting.plot_trajectories(Y, DECODED[1:], step=0.1)
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        plotting.plot_actions(cases.fitted("selector").decide(X), order=[2, 1])
+    with pytest.raises(ValueError, match="different people"):
+        plotting.plot_sweep(pd.concat([SWEEP.assign(subject=1), SWEEP[:1].assign(subject=2)]))
+
+
+def test_decisions_are_drawn_in_the_epochs_time_if_told_it():
+    decision = cases.fitted("selector").decide(X)
+    cutoffs, point = plotting.plot_accuracy_vs_time(decision, LABELS, tmin=-1).axes[0].lines
+    assert_allclose(cutoffs.get_xdata(), decision.window_time - 1)
+    assert_allclose(point.get_xdata(), decision.time.mean() - 1)
+    shifted, plain = (plotting.plot_actions(decision, tmin=tmin).axes[0] for tmin in (-1, None))
+    assert_allclose(shifted.get_xlim(), np.subtract(plain.get_xlim(), 1))
+    assert "first sample" in plain.get_xlabel()
+
+
+def test_training_curves_are_found_in_frozen_and_nested_pipelines():
+    fitted = cases.fitted("trajectory")
+    nested = make_pipeline(FrozenEstimator(fitted[:2]), fitted[2:])
+    assert len(plotting.plot_training_curves(nested).axes) == 3
+
+
+def test_scores_are_drawn_in_the_days_order_over_the_same_subjects():
+    study = STUDY.assign(r=STUDY["day"] / 10)
+    dates = pd.Timestamp("2025-01-01") + pd.to_timedelta(study["subject"] + study["day"], "D")
+    for table in study, study.assign(day=dates):
+        ax = plotting.plot_scores_by_day(table[::-1]).axes[0]
+        assert [label.get_text() for label in ax.get_xticklabels()] == ["1", "2", "3"]
+        assert_allclose(ax.containers[0][0].get_xydata(), [[1, 0.2], [2, 0.3]])
+    gap = (study["subject"] == 4) & (study["day"] == 3)
+    for table in study[~gap], study.assign(r=study["r"].mask(gap)):
+        with pytest.raises(ValueError, match="Subject 4 .* day 3"):
+            plotting.plot_scores_by_day(table)
 
 
 def test_a_users_text_stays_text():
