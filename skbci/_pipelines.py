@@ -26,10 +26,16 @@ def steps_of(model: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
         yield name, model
 
 
-def parameters_named(estimator: Any, key: str) -> list[tuple[str, Any]]:
-    """Full names and values of the parameters called ``key``, at any depth."""
-    found = estimator.get_params().items()
-    return [(name, value) for name, value in found if name.rpartition("__")[2] == key]
+def fill_unset(estimator: Any, key: str, value: Any) -> Any:
+    """Set each parameter called ``key`` that is None, at any depth. Frozen parts show none."""
+    unset = [
+        name
+        for name, given in estimator.get_params().items()
+        if name.rpartition("__")[2] == key and given is None
+    ]
+    if unset:
+        estimator.set_params(**dict.fromkeys(unset, value))
+    return estimator
 
 
 def step_and_input(fitted: Any, kind: type, X: Any) -> tuple[Any, Any]:

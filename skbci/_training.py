@@ -10,14 +10,13 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from sklearn import clone, config_context
-from sklearn.frozen import FrozenEstimator
 from sklearn.utils import check_random_state
 from skorch import NeuralNet
 from torch import Tensor, nn
 
 from ._base import Progress
 from ._layers import Dropout
-from ._pipelines import parameters_named
+from ._pipelines import fill_unset
 
 Weights = dict[str, np.ndarray]
 Batches = Callable[[], Iterable[tuple[Any, Tensor]]]
@@ -35,10 +34,7 @@ def draw_seed(random_state: Any) -> int:
 
 def seeded(estimator: Any, seed: int) -> Any:
     """A clone in which every ``random_state`` left at None is ``seed``; frozen parts stay."""
-    if isinstance(estimator, FrozenEstimator):
-        return estimator
-    unset = [name for name, value in parameters_named(estimator, "random_state") if value is None]
-    return clone(estimator).set_params(**dict.fromkeys(unset, seed))
+    return fill_unset(clone(estimator), "random_state", seed)
 
 
 def device_rule(name: str, value: Any) -> torch.device:

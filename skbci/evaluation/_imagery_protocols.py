@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils.validation import has_fit_parameter
+from sklearn import clone
 
+from .._pipelines import step_and_input, steps_of
 from .._training import seeded
-from .._validation.arrays import as_real_array
 from .._validation.settings import one_of
+from ..imagery import TSEWindowSelector
 from ._decisions import decision_report
+from ._inputs import as_arrays, fit_checked
 from ._jobs import Folder, Job, Rows, in_order, per_trial, run_jobs
 
 
@@ -32,22 +34,24 @@ def evaluate_imagery(
     Parameters
     ----------
     estimators : dict
-        Classifiers by name.
-    X : array of shape (n_trials, n_channels, n_times)
-        EEG, in the order recorded.
+        Classifiers, pipelines or searches by name. Each step that takes ``subjects`` gets them.
+    X : array of shape (n_trials, n_channels, n_times), or Epochs
+        EEG, in the order recorded. Of Epochs, the estimators get the good EEG channels.
     y : array-like of shape (n_trials,)
         Labels.
     subjects, days : array-like of shape (n_trials,), optional
         Days are ordered by value if numbers or dates, and by first appearance if text.
     protocol : {"within", "across"}
         "within" trains on a subject's first day and tests on the second; with one day, on its
-        first two thirds and the last. "across" leaves one subject out, on first days only.
+        first two thirds and the last, class by class if the classes are not mixed. "across"
+        leaves one subject out, on first days only.
     seeds : list of int
         Each fit is repeated with each, in estimators that have no seed of their own.
     n_jobs : int, optional
         Parallel fits, through joblib.
     cache : path-like, optional
-        A folder for finished fits, from which an interrupted call resumes.
+        A folder for finished fits. An interrupted call resumes from it; changed data,
+        parameters or code are computed afresh.
     verbose : bool
         Show progress.
 
@@ -58,7 +62,8 @@ def evaluate_imagery(
         selectors, ``fell_back`` and the rest of :func:`decision_report`.
     """
     one_of("within", "across")("protocol", protocol)
-    X = as_real_array(X)
+    estimators = {name: clone(estimator) for name, estimator in estimators.items()}
+    X = as_arrays(X, list(estimators.values()))
     y = per_trial(y, len(X), "y", None)
     subjects, days = per_trial(subjects, len(X), "subjects", 1), per_trial(days, len(X), "days", 1)
     by_day = {
@@ -71,13 +76,22 @@ def evaluate_imagery(
     if protocol == "across" and len(by_day) < 2:
         raise ValueError("protocol='across' needs two or more subjects. Pass subjects.")
 
+    splits = {}
+    for subject, (first, *later) in by_day.items():
+        if protocol == "across":
+            others = [own[0] for other, own in by_day.items() if other != subject]
+            train, test = np.concatenate(others), first
+        else:
+            train, test = (first, later[0]) if later else _thirds(first, y[first])
+        if set(y[train]) != set(y[test]):
+            raise ValueError(
+                f"Subject {subject} would be trained on the classes {np.unique(y[train])} and "
+                f"tested on {np.unique(y[test])}. Give each subject and day trials of every class."
+            )
+        splits[subject] = train, test
+
     def jobs() -> Iterator[Job]:
-        for subject, (first, *later) in by_day.items():
-            if protocol == "across":
-                others = [own[0] for other, own in by_day.items() if other != subject]
-                train, test = np.concatenate(others), first
-            else:
-                train, test = (first, later[0]) if later else np.split(first, [2 * len(first) // 3])
+        for subject, (train, test) in splits.items():
             data = X[train], y[train], subjects[train], X[test], y[test]
             for name, estimator in estimators.items():
                 for seed in seeds:
@@ -85,6 +99,16 @@ def evaluate_imagery(
                     yield _fit_and_score, (names, seeded(estimator, seed), *data)
 
     return run_jobs(jobs(), n_jobs, cache, verbose, len(by_day) * len(estimators) * len(seeds))
+
+
+def _thirds(trials: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first two thirds and the last: of all trials if that is fair, or else of each class."""
+    late = np.arange(len(trials)) >= 2 * len(trials) // 3
+    classes = [labels == label for label in np.unique(labels)]
+    if not all(0.2 <= late[own].mean() <= 0.5 for own in classes):
+        for own in classes:
+            late[own] = np.arange(own.sum()) >= 2 * own.sum() // 3
+    return trials[~late], trials[late]
 
 
 def _fit_and_score(
@@ -96,10 +120,11 @@ def _fit_and_score(
     X_test: np.ndarray,
     y_test: np.ndarray,
 ) -> Rows:
-    estimator.fit(
-        X, y, **({"subjects": subjects} if has_fit_parameter(estimator, "subjects") else {})
-    )
-    if not hasattr(estimator, "decide"):
-        return [{**names, "accuracy": estimator.score(X_test, y_test)}]
-    report = decision_report(estimator.decide(X_test), y_test)
-    return [{**names, **report, "fell_back": float(estimator.fell_back_)}]
+    *_, (_, last) = steps_of(fit_checked(estimator, X, y, subjects))
+    if not isinstance(last, TSEWindowSelector):
+        # A search's own score would be whatever it was tuned for.
+        scored = getattr(estimator, "best_estimator_", estimator)
+        return [{**names, "accuracy": scored.score(X_test, y_test)}]
+    selector, seen = step_and_input(estimator, TSEWindowSelector, X_test)
+    report = decision_report(selector.decide(seen), y_test)
+    return [{**names, **report, "fell_back": float(selector.fell_back_)}]

@@ -12,11 +12,11 @@ from sklearn.pipeline import Pipeline
 
 from .._folds import trial_folds
 from .._training import draw_seed, seeded
-from .._validation.eeg import is_epochs, read_training_eeg
 from .._validation.settings import count, one_of, several
 from .._validation.targets import read_training_targets
 from ..kinematics import MeanTrajectoryRegressor, ResidualSACCorrector
 from ..metrics import minmax_scale_trials, trajectory_correlation, trajectory_rmse
+from ._inputs import as_arrays, fit_checked
 from ._jobs import Folder, Job, Rows, in_order, per_trial, run_jobs
 
 _PROTOCOLS = ("FDG", "SAT", "WSR", "FRL")
@@ -75,8 +75,8 @@ def evaluate_trajectories(
     n_jobs : int, optional
         Parallel fits, through joblib.
     cache : path-like, optional
-        A folder for finished fits. An interrupted call resumes from it; changed data or
-        parameters are computed afresh.
+        A folder for finished fits. An interrupted call resumes from it; changed data,
+        parameters or code are computed afresh.
     random_state : int
         Seeds the folds, the shuffle, and every estimator that has no seed of its own.
     verbose : bool
@@ -104,9 +104,7 @@ def evaluate_trajectories(
         )
     decoder = seeded(decoder, seed)
     corrector = seeded(ResidualSACCorrector() if corrector is None else corrector, seed)
-    if is_epochs(X):
-        X = _arrays_for(decoder, X)
-    X = np.asarray(X)
+    X = as_arrays(X, [decoder])
     y = read_training_targets(y, len(X))
     days = per_trial(days, len(X), "days", 1)
     owners = pd.DataFrame(
@@ -164,7 +162,7 @@ def _from_first_day(
 
 def _from_day_before(days: list[Day], decoder: Any) -> Outcomes:
     (_, X, y), today = days
-    yield "SAT", today, clone(decoder).fit(X, y).predict(today[1]), False
+    yield "SAT", today, fit_checked(clone(decoder), X, y).predict(today[1]), False
 
 
 def _within_day(days: list[Day], decoder: Any, cv: int, seed: int) -> Outcomes:
@@ -186,7 +184,7 @@ def _frozen(
 ) -> Iterator[tuple[Day, np.ndarray, np.ndarray, bool]]:
     """Train on the first day (with ``X`` for its EEG, if given), and run on every day."""
     X, y = days[0][1] if X is None else X, days[0][2]
-    fitted = clone(decoder).fit(X, y)
+    fitted = fit_checked(clone(decoder), X, y)
     if corrector is not None:
         corrector = clone(corrector).fit(_out_of_fold_outputs(fitted, X, y), y)
     for day in days:
@@ -206,7 +204,7 @@ def _out_of_fold_outputs(fitted: Any, X: np.ndarray, y: np.ndarray) -> np.ndarra
 def _cross_predicted(decoder: Any, X: np.ndarray, y: np.ndarray, cv: int, seed: int) -> np.ndarray:
     decoded = np.empty(y.shape)
     for seen, held_out in trial_folds(len(X), cv, seed):
-        fitted = clone(decoder).fit(X[seen], y[seen])
+        fitted = fit_checked(clone(decoder), X[seen], y[seen])
         decoded[held_out] = np.atleast_3d(fitted.predict(X[held_out]))
     return decoded
 
@@ -229,13 +227,3 @@ def _scored(
             for axis, a, b in zip(axes, r, rmse, strict=True)
         ]
     return rows
-
-
-def _arrays_for(decoder: Any, epochs: Any) -> np.ndarray:
-    """The Epochs' data, after giving the decoder the sfreq and tmin that arrays lack."""
-    data, _ = read_training_eeg(epochs)
-    for name, value in decoder.get_params().items():
-        if (key := name.rpartition("__")[2]) in ("sfreq", "tmin"):
-            _, recording = read_training_eeg(epochs[:1], **{key: value})
-            decoder.set_params(**{name: getattr(recording, key)})
-    return data

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._pipelines import steps_of
+from .._validation.channels import find_channels
 from .._validation.eeg import is_epochs, read_training_eeg
 from .._validation.settings import count, one_of
 
@@ -22,7 +23,12 @@ class Trials(NamedTuple):
         if not isinstance(channel, str):
             index = count(-n_channels, n_channels - 1)("channel", channel) % n_channels
         elif self.names:
-            index = self.names.index(one_of(*self.names)("channel", channel))
+            (found,) = find_channels([channel], self.names)
+            index = (
+                self.names.index(one_of(*self.names)("channel", channel))
+                if found is None
+                else found
+            )
         else:
             raise ValueError(
                 f"channel={channel!r} needs names, which arrays lack and which a step from outside "

@@ -48,13 +48,15 @@ def plot_ersp(transformer: Any, X: Any, *, channel: int | str = 0, ax: Any = Non
     if not rows.any():
         raise ValueError("The transformer has only the slow potential. Give it freqs above 0.")
     times = step.times_[0] + step.step_ * np.arange(ersp.shape[3])
-    # Columns from before the epoch are padding, and would read as no change.
-    recorded = times >= step.recording_.tmin - 1e-9
-    times, levels = times[recorded], ersp[:, index, rows][..., recorded].astype(float)
+    # What stands in at the epoch's edges, or for a lost signal, would read as a change.
+    measured = step.plan_.measured(step.plan_.samples(0, len(times)), seen.data.shape[2]).T[rows]
+    measured = measured & ersp.any(axis=(1, 2))[:, None]
+    shown = measured.any(axis=(0, 1))
     # Power is averaged before the logarithm, as the baseline is.
-    image = 10 * np.log10(np.mean(10 ** (levels / 10), axis=0))
+    power = np.ma.array(10 ** (ersp[:, index, rows].astype(float) / 10), mask=~measured)
+    times, image = times[shown], 10 * np.ma.log10(power.mean(axis=0)[:, shown])
     figure, ax = single(ax)
-    limit = np.quantile(np.abs(image), 0.995)
+    limit = np.quantile(np.abs(image.compressed()), 0.995)
     relative = step.baseline is not None
     colours = {"cmap": DIVERGING, "vmin": -limit, "vmax": limit} if relative else {}
     mesh = ax.pcolormesh(times, step.freqs_[rows], image, **colours)
