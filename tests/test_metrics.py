@@ -50,3 +50,52 @@ def test_scorers():
     assert metrics.correlation_scorer(model, X, y) == model.score(X, y)
     assert metrics.rmse_scorer(model, X, y) == -errors.mean()
     assert metrics.make_trajectory_scorer("rmse", axis=1)(model, X, y) == -errors[1]
+
+
+READERS = [
+    metrics.trajectory_correlation,
+    metrics.trajectory_rmse,
+    lambda y, _: metrics.minmax_scale_trials(y),
+]
+
+
+def waves(n_axes):
+    return np.sin(np.linspace(0, 9, 100)[:, None] + 2.0 * np.arange(n_axes) ** 2)
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize("n_axes", [1, 2, 3, 6, 22])
+def test_one_trajectory_is_not_read_as_many_trials(read, n_axes):
+    y = waves(n_axes)
+    with pytest.raises(ValueError, match=r"one trajectory of 100 steps.*\[None\]"):
+        read(y, y)
+    assert_allclose(metrics.trajectory_correlation(y[None], y[None]), 1)
+
+
+def test_a_rough_trajectory_is_told_by_its_shape_alone():
+    y = np.random.default_rng(1).standard_normal((100, 3))
+    with pytest.raises(ValueError, match="one trajectory"):
+        metrics.trajectory_correlation(y, y)
+    assert_allclose(metrics.trajectory_correlation(y[..., None], y), 1)
+
+
+@pytest.mark.parametrize("read", READERS)
+@pytest.mark.parametrize("order", [(0, 2, 1), (1, 0, 2), (1, 2, 0), (2, 0, 1)])
+def test_swapped_axes_are_refused(read, order):
+    y = np.random.default_rng(1).standard_normal((8, 1, 3)) * waves(3)
+    with pytest.raises(ValueError, match="look swapped"):
+        read(y.transpose(order), y.transpose(order))
+
+
+def test_short_trials_of_one_axis_and_of_many_are_scored():
+    sorted_by_class = np.repeat([-1, 1], 50)[:, None] * [0, 1, 0.9, 0]
+    noisy = sorted_by_class + 0.01 * np.random.default_rng(1).standard_normal((100, 4))
+    for y in sorted_by_class, noisy, waves(22)[None, :10]:
+        assert_allclose(metrics.trajectory_correlation(y, 2 * y), 1)
+
+
+def test_rounding_is_not_scaled_up_and_weights_are_checked():
+    assert not metrics.minmax_scale_trials([[0.3, 0.1 + 0.2, 0.3, 0.3]]).any()
+    for weights in [1], [1, -1, 1, 1, 1], np.zeros(5):
+        with pytest.raises(ValueError, match="each of the 5 trials"):
+            metrics.trajectory_correlation(TRUE, PRED, sample_weight=weights)
