@@ -7,13 +7,16 @@ import mne
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._validation.eeg import brain_channels
+from .._validation.eeg import as_real_array, brain_channels
 from .._validation.settings import one_of, positive
-from .._validation.targets import read_trajectories
 from ..kinematics.clock import DEFAULT_STEP, StepClock
+from ..metrics import read_trials_of_steps
+from ._frames import SLOWEST_FRAME
+from ._recordings import is_average_referenced, joins
+from ._velocity import velocity_at
 
-# A tracker frame that comes this many usual intervals late leaves a gap.
-_GAP_INTERVALS = 2.5
+# With movement for less than this share of the trials, the input is wrong rather than patchy.
+_LEAST_KNOWN = 0.1
 
 
 def cut_reaches(
@@ -29,13 +32,18 @@ def cut_reaches(
 ) -> Bunch:
     """Cut trials of EEG, and the velocity from each event to the trial's end.
 
+    Values that a slower tracker holds are reduced to its frames. Noise is smoothed away without
+    delay, as far as the movement's own spectrum allows. No velocity is taken across a lost
+    marker, a jump or the join of two runs.
+
     Parameters
     ----------
     raw : mne.io.Raw
         The recording. Only its good EEG channels go into X, never those in ``channels``.
+        Its projectors are applied to them.
     events : array of shape (n_events, 3)
-        MNE events at each trial's time 0. Trials that run off the recording or overlap a "bad"
-        annotation are dropped.
+        MNE events at each trial's time 0. Trials that run off the recording, span the join of
+        two runs or overlap a "bad" annotation are dropped.
     tmin, tmax : float
         Seconds around each event; ``tmax`` is excluded.
     channels : list of str, optional
@@ -52,8 +60,8 @@ def cut_reaches(
     -------
     Bunch
         ``X`` (n_trials, n_channels, n_times) in volts; ``y`` (n_trials, n_steps, n_axes), NaN
-        where the tracker has a gap; the ``events`` kept; ``sfreq``, ``tmin``, ``step`` and
-        ``ch_names``.
+        where the tracker has a gap or lost its marker; the ``events`` kept; ``sfreq``, ``tmin``,
+        ``step`` and ``ch_names``.
     """
     one_of("position", "velocity")("kind", kind)
     if (channels is None) == (tracker is None):
@@ -61,25 +69,34 @@ def cut_reaches(
     moving = [channels] if isinstance(channels, str) else list(channels or ())
     if missing := [name for name in moving if name not in raw.ch_names]:
         raise ValueError(f"Channels {missing} are not in raw. Choose from raw.ch_names.")
-    times, values = tracker or (raw.times, raw.get_data(moving).T)
-    times, velocity = _velocity(times, values, kind)
+    _check_unmixed(raw, moving)
 
-    sfreq = raw.info["sfreq"]
+    sfreq, run_starts = raw.info["sfreq"], joins(raw)
     names = brain_channels(raw.info, [*raw.info["bads"], *moving])
     epochs = mne.Epochs(
-        raw, events, None, tmin, tmax - 1 / sfreq, None, list(names), proj=False, verbose="error"
+        raw, events, None, tmin, tmax - 1 / sfreq, None, list(names), proj=True, verbose="error"
     )
-    X = epochs.get_data(verbose="error")
+    first = epochs.events[:, 0] - raw.first_samp + round(epochs.tmin * sfreq)
+    runs = np.searchsorted(run_starts, [first, first + len(epochs.times) - 1], side="right")
+    X = epochs.drop(runs[0] != runs[1], verbose="error").get_data(verbose="error")
     if not len(X):
-        raise ValueError("No trial lies within the recording. Give tmin and tmax in seconds.")
+        raise ValueError(
+            "No trial lies within the recording, clear of joins and bad spans. Give tmin and tmax "
+            "in seconds, and count events from raw.first_samp as MNE does."
+        )
     clock = StepClock.for_epoch(sfreq, epochs.tmin, X.shape[2], positive("step", step), None)
     onsets = (epochs.events[:, 0] - raw.first_samp) / sfreq
     wanted = onsets[:, None] + step * np.arange(clock.count(X.shape[2]))
-    y = np.stack([np.interp(wanted, times, axis, np.nan, np.nan) for axis in velocity.T], axis=-1)
-    if np.isnan(y).all():
+    if tracker is None:
+        times, values = raw.times, raw.get_data(moving).T
+    else:
+        times, values = _read_tracker(tracker)
+        _check_clock(times, raw, wanted)
+    y = velocity_at(wanted, times, values, kind, (run_starts - 0.5) / sfreq)
+    if (known := np.isfinite(y).any(axis=2).mean()) < _LEAST_KNOWN:
         raise ValueError(
-            "The tracker covers none of the trials. Give its times in seconds from the first "
-            "sample of raw."
+            f"The movement is known in only {known:.0%} of the trials' steps; elsewhere it is NaN, "
+            "stuck or jumping. Check that the tracker saw its marker, and cut only those trials."
         )
     facts = {"sfreq": sfreq, "tmin": epochs.tmin, "step": step, "ch_names": list(names)}
     return Bunch(X=X, y=y, events=epochs.events, **facts)
@@ -102,10 +119,7 @@ def blend_assistance(decoded: Any, target: Any, assistance: Any) -> np.ndarray:
     ndarray
         ``(1 - assistance) * decoded + assistance * target``, in ``decoded``'s shape.
     """
-    ours, wanted = (
-        read_trajectories(decoded, name="decoded"),
-        read_trajectories(target, name="target"),
-    )
+    ours, wanted = read_trials_of_steps(decoded=decoded, target=target)
     share = np.asarray(assistance, dtype=float).reshape(-1, 1, 1)
     if ours.shape != wanted.shape:
         raise ValueError(f"decoded is {ours.shape} but target is {wanted.shape}; they must match.")
@@ -114,15 +128,54 @@ def blend_assistance(decoded: Any, target: Any, assistance: Any) -> np.ndarray:
     return (ours + share * np.nan_to_num(wanted - ours)).reshape(np.shape(decoded))
 
 
-def _velocity(times: Any, values: Any, kind: str) -> tuple[np.ndarray, np.ndarray]:
-    """Velocity on the tracker's own clock, with a NaN sample put into each gap."""
-    times, values = np.asarray(times, dtype=float), np.asarray(values, dtype=float)
-    if times.ndim != 1 or len(times) < 2 or len(values) != len(times):
+def _check_unmixed(raw: Any, moving: list[str]) -> None:
+    """Refuse movement channels that were filtered or re-referenced along with the EEG."""
+    eeg = brain_channels(raw.info, raw.info["bads"])
+    if not (mistyped := [name for name in moving if name in eeg]):
+        return
+    applied = [projector for projector in raw.info["projs"] if projector["active"]]
+    if raw.info["highpass"] > 0:
+        harm = f"the high-pass at {raw.info['highpass']:g} Hz may have distorted them"
+    elif any(set(mistyped) & set(projector["data"]["col_names"]) for projector in applied) or (
+        raw.info["custom_ref_applied"] and is_average_referenced(raw.get_data(list(eeg)))
+    ):
+        harm = "the reference or a projector has mixed the movement into the EEG"
+    else:
+        return
+    raise ValueError(
+        f"Channels {mistyped} have the type of EEG, so {harm}. Make them 'misc' with "
+        "set_channel_types() right after reading the file."
+    )
+
+
+def _read_tracker(tracker: tuple[Any, Any]) -> tuple[np.ndarray, np.ndarray]:
+    times, values = (as_real_array(part, "tracker").astype(float) for part in tracker)
+    if times.ndim != 1 or len(times) < 2 or values.shape[:1] != times.shape:
         raise ValueError("tracker must be (times, values), of shapes (n,) and (n, n_axes).")
-    intervals = np.diff(times)
-    if not (intervals > 0).all():
+    if not (np.diff(times) > 0).all():
         raise ValueError("The tracker's times must rise. Sort them, and drop repeated frames.")
-    gaps = np.flatnonzero(intervals > _GAP_INTERVALS * np.median(intervals))
-    values = np.insert(values.reshape(len(times), -1), gaps + 1, np.nan, axis=0)
-    times = np.insert(times, gaps + 1, times[gaps] + intervals[gaps] / 2)
-    return times, np.gradient(values, times, axis=0) if kind == "position" else values
+    return times, values.reshape(len(times), -1)
+
+
+def _check_clock(times: np.ndarray, raw: Any, wanted: np.ndarray) -> None:
+    """Refuse timestamps in another unit, or counted from another moment."""
+    duration, interval = raw.times[-1], np.median(np.diff(times))
+    start, overrun, slack = times[0], times[-1] - duration, max(0.1, 2 * interval)
+    covered = ((wanted >= start) & (wanted <= times[-1])).any(axis=1).mean()
+    starts_as_late = start > slack and (start > wanted.min() or abs(start - overrun) < slack)
+    fits_uncropped = start > -slack and overrun + slack > raw.first_time > slack
+    if interval > 2 * SLOWEST_FRAME or times[-1] - start > 100 * duration:
+        cause = "look like milliseconds, microseconds or samples. Convert them"
+    elif covered < _LEAST_KNOWN:
+        cause = "fit so badly that it covers none of the trials, or hardly any. Convert them"
+    elif overrun > slack and (starts_as_late or fits_uncropped):
+        cause = (
+            f"seem to count from an earlier moment (raw.first_time is {raw.first_time:g}). Drop "
+            "the frames past the end of raw if they are right, or else shift them"
+        )
+    else:
+        return
+    raise ValueError(
+        f"The tracker's times run from {start:g} to {times[-1]:g}, and raw from 0 to {duration:g} "
+        f"s. They {cause} to seconds from the first sample of raw."
+    )

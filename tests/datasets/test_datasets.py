@@ -79,3 +79,5 @@ def test_assistance_blend():
     assert_array_equal(blended, [[0.5, 0], [3, 5]])
     with pytest.raises(ValueError, match="from 0 to 1"):
         datasets.blend_assistance([[0.0]], [[1.0]], 50)
+    with pytest.raises(ValueError, match="one trajectory"):
+        datasets.blend_assistance(np.ones((100, 2)), np.ones((100, 2)), np.linspace(0, 1, 100))
