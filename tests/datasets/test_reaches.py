@@ -49,7 +49,7 @@ def cut(raw, onsets=ONSETS, **options):
     samples = np.round(np.asarray(onsets) * raw.info["sfreq"]).astype(int) + raw.first_samp
     events = np.c_[samples, np.zeros_like(samples), np.ones_like(samples)]
     source = {} if "tracker" in options else {"channels": ["x", "y"]}
-    return cut_reaches(raw, events, tmin=-0.5, tmax=1.5, step=0.02, **source | options)
+    return cut_reaches(raw, events, tmin=-0.5, tmax=1.5, **{"step": 0.02} | source | options)
 
 
 def by_channels(times, values, **options):
@@ -192,9 +192,9 @@ def test_no_trial_and_no_velocity_spans_a_join(mark, shift):
     # The first two end and start on a join, in mid-reach; the third spans one.
     onsets = np.array([4.1, 9.1, 11.0])
     for source in {}, {"tracker": (times, values)}:
-        data = cut(raw, onsets, **source)
+        data = cut(raw, onsets, step=0.01, **source)
         assert_array_equal(data.events[:, 0], [1110, 1610])
-        assert_true(data.y, 0.01, truth=velocity(onsets[:2, None] + 0.02 * np.arange(75)))
+        assert_true(data.y, 0.01, truth=velocity(onsets[:2, None] + 0.01 * np.arange(150)))
 
 
 def test_joined_runs_of_which_one_never_saw_the_marker():
