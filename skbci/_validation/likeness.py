@@ -57,7 +57,7 @@ class Likeness:
             # Unfiltered EEG is strongest in its drift, which is no yardstick.
             core = (powers == powers.max(initial=0)) & (edges > 0)
         level = _level(probe, watch) if holds_gain else 0.0
-        return cls(n_samples, _is_averaged(probe), watch, level, edges, powers, core)
+        return cls(n_samples, is_averaged(probe), watch, level, edges, powers, core)
 
     def amplified(self, gain: float) -> "Likeness":
         return replace(self, level=gain * self.level)
@@ -66,7 +66,9 @@ class Likeness:
         """Refuse EEG that is not like the calibration. Short input is judged as far as it goes."""
         self.check_reference(data)
         self.check_filter(data)
-        if not 1 / MAX_GAIN < (gain := self.gain(data)) < MAX_GAIN:
+        gain = self.gain(data)
+        # A gain is there from the start; what comes later is an artefact.
+        if _is_far(gain, MAX_GAIN) and _is_far(self.gain(data, share=0.25), MAX_GAIN / 3):
             raise ValueError(
                 f"X has {gain:.2g} times the amplitude seen in fit, more than days differ by. "
                 "If the amplifier's gain has changed, rescale X or calibrate again; otherwise "
@@ -74,7 +76,7 @@ class Likeness:
             )
 
     def check_reference(self, data: np.ndarray) -> None:
-        averaged = _is_averaged(_probe(data, self.n_samples))
+        averaged = is_averaged(_probe(data, self.n_samples))
         if {averaged, self.averaged} == {True, False}:
             has, lacks = ("X", "the EEG in fit") if averaged else ("The EEG in fit", "X")
             raise ValueError(
@@ -100,11 +102,16 @@ class Likeness:
         less, more = np.minimum(ours, theirs), np.maximum(ours, theirs)
         return bool(((less < 0.01) & (more > 0.1) & (more > 100 * less)).any())
 
-    def gain(self, data: np.ndarray) -> float:
+    def gain(self, data: np.ndarray, share: float = 1.0) -> float:
         """The amplitude relative to the calibration's; 1 if that cannot be told."""
         if data.shape[2] < self.n_samples or not self.level:
             return 1.0
-        return _level(_probe(data, self.n_samples), self.watch, self.level) / self.level or 1.0
+        probe = _probe(data, max(2, round(share * self.n_samples)))
+        return _level(probe, self.watch, self.level) / self.level or 1.0
+
+
+def _is_far(gain: float, limit: float) -> bool:
+    return not 1 / limit < gain < limit
 
 
 def _probe(data: np.ndarray, n_samples: int) -> np.ndarray:
@@ -127,8 +134,9 @@ def _level(probe: np.ndarray, watch: np.ndarray, usual: float = 0.0) -> float:
     return float(np.clip(usual, levels[(len(levels) - 1) // 2], levels[len(levels) // 2]))
 
 
-def _is_averaged(probe: np.ndarray) -> bool | None:
-    changes = np.diff(probe)
+def is_averaged(probe: np.ndarray) -> bool | None:
+    """Whether the channels sum to a constant; None if that is unclear. Takes one trial too."""
+    changes = np.diff(probe.reshape(-1, *probe.shape[-2:]))
     if changes.shape[1] < 3 or changes.shape[2] < 8:
         return None
     sizes = np.abs(changes).mean(axis=-1)

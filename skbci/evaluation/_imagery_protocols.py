@@ -9,11 +9,12 @@ from sklearn import clone
 
 from .._pipelines import step_and_input, steps_of
 from .._training import seeded
+from .._validation.order import in_order
 from .._validation.settings import one_of
 from ..imagery import TSEWindowSelector
 from ._decisions import decision_report
 from ._inputs import as_arrays, fit_checked
-from ._jobs import Folder, Job, Rows, in_order, per_trial, run_jobs
+from ._jobs import Folder, Job, Rows, per_trial, run_jobs
 
 
 def evaluate_imagery(
@@ -40,7 +41,7 @@ def evaluate_imagery(
     y : array-like of shape (n_trials,)
         Labels.
     subjects, days : array-like of shape (n_trials,), optional
-        Days are ordered by value if numbers or dates, and by first appearance if text.
+        Numbers, dates and names such as "day2" are sorted; other names keep their first order.
     protocol : {"within", "across"}
         "within" trains on a subject's first day and tests on the second; with one day, on its
         first two thirds and the last, class by class if the classes are not mixed. "across"

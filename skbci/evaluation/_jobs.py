@@ -34,12 +34,3 @@ def per_trial(values: Any, n_trials: int, name: str, default: Any) -> np.ndarray
     if column.shape != (n_trials,) or pd.isna(column).any():
         raise ValueError(f"{name} must hold one value for each of the {n_trials} trials.")
     return column
-
-
-def in_order(days: np.ndarray) -> list[Any]:
-    """The distinct days: numbers and dates sorted, and names in order of first appearance.
-
-    Sorting names would put "day10" before "day2".
-    """
-    distinct = pd.unique(days).tolist() if days.dtype.kind != "M" else list(pd.unique(days))
-    return distinct if isinstance(distinct[0], str) else sorted(distinct)

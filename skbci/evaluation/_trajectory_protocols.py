@@ -12,12 +12,13 @@ from sklearn.pipeline import Pipeline
 
 from .._folds import trial_folds
 from .._training import draw_seed, seeded
+from .._validation.order import in_order
 from .._validation.settings import count, one_of, several
 from .._validation.targets import read_training_targets
 from ..kinematics import MeanTrajectoryRegressor, ResidualSACCorrector
 from ..metrics import minmax_scale_trials, trajectory_correlation, trajectory_rmse
 from ._inputs import as_arrays, fit_checked
-from ._jobs import Folder, Job, Rows, in_order, per_trial, run_jobs
+from ._jobs import Folder, Job, Rows, per_trial, run_jobs
 
 _PROTOCOLS = ("FDG", "SAT", "WSR", "FRL")
 _MEAN, _SHUFFLED = "mean trajectory", "shuffled EEG"
@@ -60,7 +61,7 @@ def evaluate_trajectories(
     y : array-like of shape (n_trials, n_steps, n_axes)
         Target trajectories; NaN is a missing sample.
     days, subjects, conditions : array-like of shape (n_trials,)
-        Days are ordered by value if numbers or dates, and by first appearance if text.
+        Numbers, dates and names such as "day2" are sorted; other names keep their first order.
     corrector : estimator, optional
         By default ``ResidualSACCorrector()``.
     protocols : list of str

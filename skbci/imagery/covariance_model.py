@@ -23,7 +23,7 @@ _FILTER_SECONDS = 0.5
 _N_STAGES = 3
 # A share of the mean channel power added to the diagonal. It keeps rank-deficient data positive
 # definite, and stops whitening from magnifying directions that hold only sensor noise.
-_LOADING = 0.05
+_LOADING = 0.02
 _REFERENCE_TRIALS = 512
 
 

@@ -9,8 +9,8 @@ from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
 from .._pipelines import steps_of
+from .._validation.order import in_order
 from .._validation.settings import one_of
-from ..evaluation._jobs import in_order
 from ..evaluation._summaries import daily_scores
 from ._style import BLUE, GREY, grid_of, literal, series
 

@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from .._pipelines import step_and_input
 from .._validation.settings import positive
-from .._validation.targets import read_trajectories
 from ..kinematics import ERSPTransformer
+from ..metrics import read_trials_of_steps
 from ._eeg import as_given, as_seen_by
 from ._style import BLACK, BLUE, DIVERGING, GREY, ORANGE, grid_of, literal, single
 
@@ -163,11 +163,13 @@ def plot_paths(
 
 
 def _one_trial(trial: int, *trajectories: Any) -> dict[str, np.ndarray]:
-    given = {
-        name: read_trajectories(values, name=name.lower())
+    drawn = {
+        name: values
         for name, values in zip(_LINES, trajectories, strict=True)
         if values is not None
     }
+    arrays = read_trials_of_steps(**{name.lower(): values for name, values in drawn.items()})
+    given = dict(zip(drawn, arrays, strict=True))
     for name, values in given.items():
         # An epoch's inclusive end can add one step.
         if (np.abs(np.subtract(values.shape, given["Target"].shape)) > (0, 1, 0)).any():
