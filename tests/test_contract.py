@@ -150,6 +150,18 @@ def test_scikit_learns_progress_bar_follows_a_pipeline(capsys):
     assert "Pipeline" in capsys.readouterr().out
 
 
+@pytest.mark.parametrize(
+    "name", [name for name in ESTIMATORS if hasattr(ESTIMATORS[name][0], "score")]
+)
+def test_scikit_learns_scoring_monitor_records_the_fitted_models_score(name):
+    from sklearn.callback import ScoringMonitor
+
+    estimator, make, _ = ESTIMATORS[name]
+    (X, y), monitor = make(), ScoringMonitor(scoring={"own": lambda model, X, y: model.score(X, y)})
+    model = clone(estimator).set_callbacks(monitor).fit(X, y=y)
+    assert [row["own"] for row in monitor.get_logs().data] == [model.score(X, y)]
+
+
 @pytest.mark.parametrize("name", ["selector", "trajectory"])
 def test_ctrl_c_stops_a_fit_and_keeps_the_old_model(name, monkeypatch):
     case = cases.CASES[name]

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import clone
 
 from skbci.backbones import BACKBONES
-from skbci.imagery import PUBLISHED_RECIPE
+from skbci.imagery import PUBLISHED_RECIPE, sliding
 
 from . import cases
 from .imagery.test_window_classifiers import Power
@@ -66,3 +66,30 @@ def test_asking_for_a_missing_gpu_names_the_remedy(monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(ValueError, match="device='cpu'"):
         cases.network(device="cuda").fit(*cases.imagery())
+
+
+def test_a_nested_networks_device_is_the_one_used(monkeypatch):
+    devices = []
+
+    def stop(raw, codes, grid, sfreq, band, device):
+        devices.append(device)
+        raise KeyboardInterrupt
+
+    model, data = cases.selector(cases.network(device="cuda:1")), cases.imagery()
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(sliding, "TrainingSet", stop)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(*data)
+    assert devices == [model._device()] == [torch.device("cuda:1")]
+    with pytest.raises(ValueError, match="Set only one"):
+        model.set_params(device="cuda:0").fit(*data)
+
+
+@pytest.mark.parametrize("name", ["selector", "neural", "ersp", "trajectory"])
+def test_a_device_without_double_precision_is_refused(name):
+    case = CASES[name]
+    X, y = case.make()
+    with pytest.raises(ValueError, match="must be 'cpu', 'cuda' or 'cuda:N'; got 'mps'"):
+        on("mps", clone(case.model)).fit(X, y)
+    with pytest.raises(ValueError, match="got 'mps'"):
+        case.run(on("mps", pickle.loads(pickle.dumps(cases.fitted(name)))), X)

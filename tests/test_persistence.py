@@ -3,6 +3,7 @@ import pickle
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from pathlib import Path
 
 import joblib
@@ -17,6 +18,7 @@ from sklearn import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from torch import nn
 
 import skbci
@@ -122,6 +124,34 @@ def test_truncated_foreign_and_newer_files_get_a_clear_error(tmp_path):
     skops.io.dump({"skbci_format": 99}, path)
     with pytest.raises(ValueError, match="format 99.*Upgrade skbci"):
         skbci.load(path)
+
+
+def halve(X):
+    return X / 2
+
+
+def local_function():
+    def halve(X):
+        return X / 3
+
+    return halve
+
+
+@pytest.mark.parametrize("function", [lambda X: X / 2, local_function(), partial(lambda X: X)])
+def test_a_function_that_could_not_be_found_again_is_refused(function, tmp_path):
+    (X, y), path = cases.imagery(), tmp_path / "m"
+    model = make_pipeline(FunctionTransformer(halve), cases.sliding()).fit(X, y)
+    skbci.save(model, path)
+    with pytest.raises(TypeError, match="could never be loaded.*top level"):
+        skbci.save(clone(model).set_params(functiontransformer__func=function).fit(X, y), path)
+    assert_array_equal(skbci.load(path, [halve]).predict_proba(X), model.predict_proba(X))
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it needs POSIX permissions")
+def test_saving_over_a_private_file_keeps_it_private(tmp_path):
+    (path := tmp_path / "m").touch(0o600)
+    skbci.save(cases.fitted("bandpass"), path)
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, monkeypatch):

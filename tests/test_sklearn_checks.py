@@ -12,10 +12,10 @@ STEPS = np.linspace(0.5, 1.5, 4)
 
 
 def as_eeg(X):
-    """Each feature is one channel's log amplitude."""
-    phases = np.arange(X.shape[1])[:, None]
-    waves = np.sin(np.arange(N_TIMES) * (1.1 + 0.37 * phases) + phases)
-    return (np.exp(np.tanh(X / 3)) + 0 * X)[..., None] * waves
+    """Each feature is the log amplitude of one channel's slow wave. A fast one fixes the gain."""
+    phases, times = np.arange(X.shape[1])[:, None], np.arange(N_TIMES)
+    slow, fast = (np.sin(times * (rate + 0.07 * phases) + phases) for rate in (0.5, 2.6))
+    return (np.exp(np.tanh(X / 3)) + 0 * X)[..., None] * slow + fast
 
 
 def as_images(X):
@@ -52,8 +52,8 @@ class Adapter:
 class Classifies(Adapter):
     lift = as_eeg
 
-    def predict_proba(self, X):
-        return super().predict_proba(self.reshape(X))
+    def _read(self, X):
+        return super()._read(self.reshape(X))
 
 
 class Transforms(Adapter):

@@ -108,7 +108,10 @@ def _window_policy(n_trials, duration):
         paid = rewards.decision_reward(proba, codes, actions, weights=(1, 1, 1), **pay)
         return paid.sum(1).mean().item()
 
-    start, reached = mean_return(episode.keep_all(proba)), mean_return(trained.act(outputs))
+    start, reached = (
+        mean_return(episode.keep_all(outputs.usable)),
+        mean_return(trained.act(outputs)),
+    )
     observations = trained.observer.observe(trained.observer.describer().push(outputs))
     env = WindowEnv(observations.numpy(), proba.numpy(), codes.numpy(), **pay)
     peer = MaskablePPO("MlpPolicy", env, gamma=1.0, seed=0, device="cpu")

@@ -93,13 +93,14 @@ def watch_filter(data: np.ndarray, sfreq: float | None) -> np.ndarray:
 
 
 def filtered_like(data: np.ndarray, spectrum: np.ndarray) -> np.ndarray:
-    """Take out of whole trials what a filter took out of those that gave ``spectrum``."""
+    """The middle of each trial, without what a filter took out of those that gave ``spectrum``."""
     n_samples, n_times = 2 * (len(spectrum) - 1), data.shape[-1]
     own = usual_spectrum(data, min(n_samples, n_times))
     freqs = np.fft.rfftfreq(n_times)
     wanted, found = (np.interp(freqs, np.linspace(0, 0.5, len(s)), s) for s in (spectrum, own))
     ratio = wanted / (found + 1e-30 * found.max())
     passed = np.quantile(ratio, 0.5, weights=wanted, method="inverted_cdf")
-    # Ends that differ would leak into every bin.
-    level = data - np.linspace(data[..., 0], data[..., -1], n_times, axis=-1)
-    return np.fft.irfft(np.fft.rfft(level) * np.sqrt(np.minimum(ratio / passed, 1)), n_times)
+    # Abrupt ends would leak drift and hum into every bin.
+    tapered = signal.detrend(data) * signal.windows.tukey(n_times, 0.2)
+    filtered = np.fft.irfft(np.fft.rfft(tapered) * np.sqrt(np.minimum(ratio / passed, 1)), n_times)
+    return filtered[..., n_times // 10 : n_times - n_times // 10]

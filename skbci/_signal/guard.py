@@ -11,12 +11,13 @@ from .stand_ins import StandIns
 
 # Where the rate is unknown, seconds are counted at this one.
 _NOMINAL_SFREQ = 200.0
-_SPAN_SECONDS = 0.25
+#: Levels are judged this often, over this many such blocks.
+_BLOCK_SECONDS, SPAN_BLOCKS = 0.05, 5
 #: Over one span, a sound channel hardly ever gets this much louder or quieter than its peers.
 RANGE = 5.0
 _JUMP = 15.0
 _DEAD = 1e-4
-_SAMPLE_VALUES = 2**20
+_SAMPLE_VALUES = 2**19
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,12 @@ class Guard:
         trials = np.concatenate([some_trials(own, most) for own in classes])
         data, codes = raw[trials].astype(float), codes[trials]
         rate, watch = sfreq or _NOMINAL_SFREQ, watch_filter(data, sfreq)
-        span = max(8, round(_SPAN_SECONDS * rate))
+        span = SPAN_BLOCKS * max(2, round(_BLOCK_SECONDS * rate))
         watched, changes = LiveFilter(watch).push(data), np.diff(data, prepend=data[..., :1])
 
         levels = np.abs(watched).mean(axis=-1)
         by_class = usual_by_class(levels, codes)
-        level = by_class.mean(axis=0)
+        level = usual_by_class(by_class, None)[0]
         if not level.any():
             raise ValueError(
                 "Most trials are flat on every channel, so there is no signal to learn from. "

@@ -21,7 +21,7 @@ class StandIns:
     """
 
     covariance: np.ndarray  # (n_channels, n_channels), in the watched band
-    #: One period of each channel's noise, as changes between samples; (n_channels, n_period).
+    #: One period of each channel's noise, of unit variance in that band; (n_channels, n_period).
     noise: np.ndarray
 
     @classmethod
@@ -32,22 +32,20 @@ class StandIns:
         covariance = (watched @ watched.swapaxes(1, 2)).mean(axis=0) / watched.shape[-1]
         unexplained = np.linalg.inv(_loaded(covariance)) @ changes
         amplitudes = np.sqrt(power_spectra(unexplained, n_period).mean(axis=0))
+        # Changes were used because drift does not leak in them; this undoes the differencing.
+        amplitudes[:, 1:] /= np.sin(np.pi * np.fft.rfftfreq(n_period)[1:])
         amplitudes[:, : min(_SLOWEST_NOISE, n_period // 8 + 1)] = 0
         phases = np.random.default_rng(0).uniform(0, 2 * np.pi, amplitudes.shape)
         noise = np.fft.irfft(amplitudes * np.exp(1j * phases), n_period)
-        spread = signal.sosfilt(watch, np.tile(noise, 2).cumsum(axis=1))[:, n_period:].std(axis=1)
+        spread = signal.sosfilt(watch, np.tile(noise, 2))[:, n_period:].std(axis=1)
         return cls(covariance, noise / np.where(spread > 0, spread, np.inf)[:, None])
 
-    def changes(
-        self, lost: np.ndarray, known: np.ndarray, times: np.ndarray, gain: np.ndarray
-    ) -> np.ndarray:
-        """``(n, n_lost)`` from the other channels' ``known`` changes at samples ``times``."""
+    def regression(self, lost: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ``lost`` channels' weights on the others, and one period of their noise."""
         across = self.covariance[np.ix_(~lost, lost)]
-        weights = np.linalg.solve(_loaded(self.covariance)[np.ix_(~lost, ~lost)], across)
-        values, vectors = np.linalg.eigh(self.covariance[np.ix_(lost, lost)] - across.T @ weights)
-        root = vectors * np.sqrt(values.clip(min=0)) @ vectors.T
-        noise = self.noise[lost][:, times % self.noise.shape[1]]
-        return known @ weights + gain[:, None] * (noise.T @ root)
+        weights = np.linalg.solve(_loaded(self.covariance)[np.ix_(~lost, ~lost)], across).T
+        values, vectors = np.linalg.eigh(self.covariance[np.ix_(lost, lost)] - weights @ across)
+        return weights, vectors * np.sqrt(values.clip(min=0)) @ vectors.T @ self.noise[lost]
 
 
 def _loaded(covariance: np.ndarray) -> np.ndarray:

@@ -35,6 +35,12 @@ def output_type(data: np.ndarray) -> np.dtype:
     return np.dtype(np.float32 if data.dtype == np.float32 else np.float64)
 
 
+def ranges(data: np.ndarray) -> np.ndarray:
+    """Peak to peak over time; 0 where that is only the rounding of an offset."""
+    low, high = data.min(axis=-1).astype(float), data.max(axis=-1).astype(float)
+    return np.where(high - low > 1e-11 * np.abs(high), high - low, 0)
+
+
 def check_finite(data: np.ndarray, names: tuple[str, ...] | None = None) -> None:
     for block in trial_blocks(data):
         finite = np.isfinite(data[block])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import mne
 import numpy as np
 
-from .arrays import as_real_array, check_finite
+from .arrays import as_real_array, check_finite, ranges
 from .channels import brain_channels, find_channels
 from .history import History
 from .likeness import Likeness
@@ -266,8 +266,7 @@ def _named_by(info: Any, data: np.ndarray) -> tuple[np.ndarray, tuple[str, ...],
 
 
 def _median_amplitude(data: np.ndarray) -> float:
-    probe = data[:: max(1, len(data) // 32), :, :_UNIT_SAMPLES].astype(float)
-    spread = np.ptp(probe, axis=-1)
+    spread = ranges(data[:: max(1, len(data) // 32), :, :_UNIT_SAMPLES])
     return float(np.median(spread[spread > 0])) if spread.any() else 0.0
 
 

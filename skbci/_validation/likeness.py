@@ -15,6 +15,7 @@ from .._signal.filters import (
     usual_spectrum,
     watch_filter,
 )
+from .arrays import ranges
 
 #: People and days differ by less, and the estimators make up for that.
 MAX_GAIN = 10.0
@@ -22,6 +23,8 @@ _UNKNOWN_SECOND = 512
 _TRIALS = 32
 # Under an average reference the channels sum to this share of one channel, or less.
 _AVERAGED = 0.02
+# Powers, as shares of the core's. White noise stays under the last two; unfiltered EEG does not.
+_EMPTY, _SHOWS, _SWAMPS_BELOW, _SWAMPS_ABOVE = 0.01, 0.1, 0.3, 2.0
 
 
 @dataclass(frozen=True)
@@ -65,10 +68,17 @@ class Likeness:
     def check(self, data: np.ndarray) -> None:
         """Refuse EEG that is not like the calibration. Short input is judged as far as it goes."""
         self.check_reference(data)
-        self.check_filter(data)
-        gain = self.gain(data)
+        if self.other_filter(data):
+            raise ValueError(
+                "X is not filtered as the trials in fit were: one has power in a band that the "
+                "other lacks. Filter both alike, or pass unfiltered EEG to both and let a step "
+                "of the model filter it."
+            )
+        if data.shape[2] < self.n_samples:
+            return
+        gain, early = self.gain(data), data[..., : max(2, self.n_samples // 4)]
         # A gain is there from the start; what comes later is an artefact.
-        if _is_far(gain, MAX_GAIN) and _is_far(self.gain(data, share=0.25), MAX_GAIN / 3):
+        if _is_far(gain, MAX_GAIN) and _is_far(self.gain(early), MAX_GAIN / 3):
             raise ValueError(
                 f"X has {gain:.2g} times the amplitude seen in fit, more than days differ by. "
                 "If the amplifier's gain has changed, rescale X or calibrate again; otherwise "
@@ -84,15 +94,8 @@ class Likeness:
                 "same reference, over the same channels."
             )
 
-    def check_filter(self, data: np.ndarray) -> None:
-        if self.other_filter(data):
-            raise ValueError(
-                "X is not filtered as the trials in fit were: one has power in a band that the "
-                "other lacks. Filter both alike, or pass unfiltered EEG to both and let a step "
-                "of the model filter it."
-            )
-
-    def other_filter(self, data: np.ndarray) -> bool:
+    def other_filter(self, data: np.ndarray, *, slight: bool = False) -> bool:
+        """Whether an octave is empty on one side, and on the other swamps the core, or shows."""
         if data.shape[2] < self.n_samples or not self.core.any():
             return False
         later = _octaves(_probe(data, self.n_samples), self.edges)
@@ -100,14 +103,15 @@ class Likeness:
             return False
         ours, theirs = (powers / powers[self.core].sum() for powers in (self.powers, later))
         less, more = np.minimum(ours, theirs), np.maximum(ours, theirs)
-        return bool(((less < 0.01) & (more > 0.1) & (more > 100 * less)).any())
+        swamps = np.where(self.edges < self.edges[self.core][0], _SWAMPS_BELOW, _SWAMPS_ABOVE)
+        least = np.where(self.core | slight, _SHOWS, swamps)
+        return bool(((less < _EMPTY) & (more > least) & (more > less / _EMPTY)).any())
 
-    def gain(self, data: np.ndarray, share: float = 1.0) -> float:
+    def gain(self, data: np.ndarray) -> float:
         """The amplitude relative to the calibration's; 1 if that cannot be told."""
-        if data.shape[2] < self.n_samples or not self.level:
+        if not self.level:
             return 1.0
-        probe = _probe(data, max(2, round(share * self.n_samples)))
-        return _level(probe, self.watch, self.level) / self.level or 1.0
+        return _level(_probe(data, self.n_samples), self.watch, self.level) / self.level or 1.0
 
 
 def _is_far(gain: float, limit: float) -> bool:
@@ -115,7 +119,10 @@ def _is_far(gain: float, limit: float) -> bool:
 
 
 def _probe(data: np.ndarray, n_samples: int) -> np.ndarray:
-    return some_trials(data[..., :n_samples], _TRIALS).astype(float)
+    """Some trials' first samples. A channel that is flat for a quarter of them is all zeros."""
+    probe = some_trials(data[..., :n_samples], _TRIALS).astype(float)
+    quarters = np.array_split(probe, 4 if probe.shape[2] >= 32 else 1, axis=2)
+    return probe * np.all([ranges(quarter) for quarter in quarters], axis=0)[..., None]
 
 
 def _octaves(probe: np.ndarray, edges: np.ndarray) -> np.ndarray:

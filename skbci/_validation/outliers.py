@@ -6,7 +6,6 @@ import numpy as np
 _CODES = (999, 9999, 99999)
 _FAR = 100.0
 _WILD = 10.0
-_OTHER_UNIT = 300.0
 # More trials than this share are no accident, and may be the right ones.
 _FEW = 0.1
 
@@ -33,17 +32,37 @@ def without_outliers(targets: np.ndarray) -> np.ndarray:
     targets = without_codes(targets)
     sizes = np.fmax.reduce(np.abs(targets - np.nanmedian(targets, axis=(0, 1))), axis=2)
     peaks = np.fmax.reduce(sizes, axis=1)
-    moving = peaks > 0
+    spans = _spans(targets)
+    moving = spans > 0
     if not moving.any():
         return targets
-    usual = np.quantile(peaks[moving], 0.5, method="lower")
-    spikes = sizes > _WILD * usual
+    few = max(1, _FEW * len(targets))
+    small = moving & (spans < np.sort(spans[moving])[::-1][: int(few) + 1][-1] / _WILD)
+    if small.sum() > few:
+        _check_one_unit(targets, spans, small, moving & ~small)
+    spikes = sizes > _WILD * np.median(peaks[moving & ~small])
     wild = spikes.sum(axis=1) > 0.2 * (~np.isnan(sizes)).sum(axis=1)
-    for odd in wild, moving & (peaks < usual / _OTHER_UNIT):
-        if odd.sum() > max(1, _FEW * len(targets)):
-            raise ValueError(
-                f"Trials {np.flatnonzero(odd).tolist()[:20]} of y are "
-                f"{np.median(peaks[odd]) / usual:.2g} times the size of the others. Give all "
-                "trials one unit; if the small ones are rest, set their targets to exactly 0."
-            )
     return np.where((spikes | wild[:, None])[..., None], np.nan, targets)
+
+
+def _spans(targets: np.ndarray) -> np.ndarray:
+    """Each trial's range, less a tenth of its samples at either end; 0 if it has none."""
+    ranked = np.sort(targets, axis=1)
+    last = np.maximum((~np.isnan(targets)).sum(axis=1, keepdims=True) - 1, 0)
+    low, high = (np.take_along_axis(ranked, at, axis=1) for at in (last // 10, last - last // 10))
+    return np.nan_to_num(high - low).max(axis=(1, 2))
+
+
+def _check_one_unit(
+    targets: np.ndarray, spans: np.ndarray, small: np.ndarray, large: np.ndarray
+) -> None:
+    """Small trials are rest if they are a tracker's jitter, and another unit if they are smooth."""
+    changes = np.nan_to_num(np.abs(np.diff(targets, axis=1))).sum(axis=1).max(axis=1)
+    rough, smooth = (np.median(changes[own] / spans[own]) for own in (small, large))
+    ratio = spans[large].min() / spans[small].max()
+    if ratio > _WILD and rough < 2 * smooth:
+        raise ValueError(
+            f"Trials {np.flatnonzero(small).tolist()[:20]} of y are {ratio:.0f} times smaller "
+            "than the others, or more. Give all trials one unit; if those are rest, set their "
+            "targets to exactly 0."
+        )

@@ -90,4 +90,6 @@ def _accuracy(decision: Decision, y: Any, proba: np.ndarray) -> float:
     if not decision.decided.any():
         return 0.0
     labels = decision.classes[proba.argmax(axis=1)]
-    return accuracy_score(y, labels, normalize=False, sample_weight=decision.decided) / len(labels)
+    return accuracy_score(y, labels, normalize=False, sample_weight=1.0 * decision.decided) / len(
+        labels
+    )

@@ -1,5 +1,6 @@
 """Hand a protocol's data to any estimator, whatever it is wrapped in."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
+from .._base import Estimator
 from .._pipelines import check_steps_agree, fill_unset, steps_of
 from .._validation.arrays import as_real_array
 from .._validation.eeg import agree, is_epochs, read_training_eeg
@@ -27,10 +29,14 @@ def as_arrays(X: Any, estimators: list[Any]) -> np.ndarray:
                 "A frozen estimator was fitted on other channels, or another order of them. "
                 f"Pass epochs.pick({list(frozen.ch_names or ())})."
             )
+        # Past a step from outside skbci, the trials may have been cropped or resampled.
+        steps = (step for _, step in steps_of(estimator))
+        ours = list(itertools.takewhile(lambda step: isinstance(step, Estimator), steps))
         for fact, rate in ("sfreq", None), ("tmin", recording.sfreq):
-            found, given = getattr(recording, fact), getattr(first, fact, None)
-            remedy = "Leave it unset to use the Epochs' value."
-            agree(fact, None if given is None else float(given), found, "the given", remedy, rate)
+            found = getattr(recording, fact)
+            for given in [own for step in ours if (own := getattr(step, fact, None)) is not None]:
+                remedy = "Leave it unset to use the Epochs' value."
+                agree(fact, float(given), found, "the given", remedy, rate)
             fill_unset(estimator, fact, found)
     return data
 

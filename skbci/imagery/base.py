@@ -100,7 +100,7 @@ class WindowClassifier(ClassifierMixin, Estimator):
             From 0 to 1.
         """
         proba, usable = self._decided(X)
-        weights = np.ones(len(proba)) if sample_weight is None else np.asarray(sample_weight)
+        weights = np.ones(len(proba)) if sample_weight is None else np.asarray(sample_weight, float)
         if not (weights * usable).any():
             return 0.0
         labels = self.classes_[proba.argmax(axis=1)]

@@ -16,6 +16,7 @@ from .._signal.filters import (
 from .._signal.guard import Guard
 from .._signal.offsets import Centring, OffsetRule
 from .._signal.repair import GainRule, Repair
+from .._validation.arrays import trial_blocks
 from .._validation.artefacts import channel_spreads, typical_spread, usual_by_class
 
 _CLIP_SPREADS = 12.0
@@ -32,6 +33,8 @@ class Conditioned(NamedTuple):
     #: Of about unit variance, whatever the trial's gain.
     signal: np.ndarray
     usable: np.ndarray
+    #: The log power that ``signal`` has lost to the running gain, apart from an unusual trial gain.
+    loudness: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,9 @@ class Conditioner:
         scale = guard.level.max() / guard.trim
         rough = cls(OffsetRule(n_window), scale, np.full(len(scale), np.inf), guard, sos, None)
         trials = some_trials(np.arange(len(raw)), _SCALE_TRIALS)
-        spreads = channel_spreads(Conditioning(rough).push(raw[trials]).signal)
+        blocks = trial_blocks(raw[: len(trials)], growth=8)
+        parts = (Conditioning(rough).push(raw[trials[block]]).signal for block in blocks)
+        spreads = np.concatenate([channel_spreads(part) for part in parts])
         typical = typical_spread(spreads)
         usual = np.maximum(usual_by_class(spreads, codes[trials]).max(axis=0) / typical, 1)
         gain_rule = GainRule.learn(guard, raw, n_window - 1) if n_window > guard.span else None
@@ -92,7 +97,7 @@ class Conditioning:
         if self._trial_gain is None:
             self._held.append((eeg, usable, gain))
             if not signal.shape[-1]:
-                return Conditioned(signal, signal, usable[:, :0])
+                return Conditioned(signal, signal, usable[:, :0], gain[:, :0])
             eeg, usable, gain = (np.concatenate(part, -1) for part in zip(*self._held, strict=True))
             # The first window's own samples are the best guide to its gain.
             first = gain[:, plan.offset.n_samples - 1, None]
@@ -104,8 +109,9 @@ class Conditioning:
         signal /= gain[:, None]
         limits = plan.limits[:, None]
         signal = np.clip(signal, -limits, limits, out=signal).astype(np.float32)
-        unusual = (self._trial_gain != 1).any()
-        return Conditioned(eeg / self._trial_gain[..., None] if unusual else eeg, signal, usable)
+        if (self._trial_gain != 1).any():
+            eeg = eeg / self._trial_gain[..., None]
+        return Conditioned(eeg, signal, usable, 2 * np.log(gain / self._trial_gain))
 
 
 def automatic_band(raw: np.ndarray, sfreq: float | None) -> tuple[float, float] | None:

@@ -61,7 +61,9 @@ class CovarianceModel:
             by_stage = (vectors.flatten(2) @ coef.flatten(0, 1).T).unflatten(-1, intercept.shape)
             shares = to_tensor(_stage_shares(span.origin + span.starts, self.stages), device)
             scores = ((by_stage + intercept) * shares[..., None]).sum(2)
-            return Scores(scores[..., :-1].softmax(-1), scores[..., -1:], powers.flatten(2))
+            # Imagery shows as a fall in all power too, which the running gain hides.
+            activity = scores[..., -1:] + span.loudness
+            return Scores(scores[..., :-1].softmax(-1), activity, powers.flatten(2))
 
         return read
 

@@ -98,16 +98,8 @@ class WindowScanner:
         for first in range(self._n_read, n_windows, _WINDOWS_PER_READ):
             starts = grid.starts(min(first + _WINDOWS_PER_READ, n_windows), first) - self._n_dropped
             begin = max(0, starts[0] - lead)
-            eeg, signal, _ = (field[..., begin : starts[-1] + grid.length] for field in buffer)
-            usable = grid.wholly(buffer.usable, starts)
-            span = Span(
-                eeg,
-                to_tensor(signal, self._device),
-                starts - begin,
-                self._n_dropped + begin,
-                usable,
-            )
-            run = WindowOutputs.of(self._read(span), usable)
+            span = self._span(buffer, starts, begin)
+            run = WindowOutputs.of(self._read(span), span.usable)
             runs.append(run if self._with_features else run._replace(features=run.proba[..., :0]))
         next_start = grid.starts(n_windows + 1, n_windows)[0] - self._n_dropped
         n_spent = int(np.clip(next_start - lead, 0, n_samples))
@@ -117,3 +109,15 @@ class WindowScanner:
         self._n_dropped += n_spent
         self._n_read = n_windows
         return runs
+
+    def _span(self, buffer: Conditioned, starts: np.ndarray, begin: int) -> Span:
+        grid = self._stage.grid
+        samples = np.s_[..., begin : starts[-1] + grid.length]
+        return Span(
+            raw=buffer.eeg[samples],
+            signal=to_tensor(buffer.signal[samples], self._device),
+            starts=starts - begin,
+            origin=self._n_dropped + begin,
+            usable=grid.wholly(buffer.usable, starts),
+            loudness=to_tensor(buffer.loudness[:, starts + grid.length // 2, None], self._device),
+        )

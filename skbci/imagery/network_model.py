@@ -100,8 +100,8 @@ class NetworkModel:
 
         def read(span: Span) -> Scores:
             if not isinstance(network, Backbone):
-                windows = cut_windows(span.signal, span.starts, self.length)
-                return generic_outputs(network(span.signal, span.starts).softmax(-1), windows)
+                proba = network(span.signal, span.starts).softmax(-1)
+                return generic_outputs(proba, span, self.length)
             features = network.features(span.signal, span.starts)
             features = features.unflatten(0, (-1, len(span.starts)))
             emphasis = network.head.weight.var(dim=0)

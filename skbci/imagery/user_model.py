@@ -11,7 +11,7 @@ from .._training import seeded, to_tensor
 from .._validation.settings import check_size
 from .conditioning import Conditioning
 from .training_set import TrainingSet
-from .windows import Reader, Scores, Span, Trainer, cut_windows, generic_outputs
+from .windows import Reader, Scores, Span, Trainer, generic_outputs
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,7 @@ class UserModel:
                 raise FloatingPointError(
                     "The window classifier returned NaN probabilities. Regularise it."
                 )
-            windows = cut_windows(span.signal, span.starts, self.length)
-            return generic_outputs(to_tensor(proba, device), windows)
+            return generic_outputs(to_tensor(proba, device), span, self.length)
 
         return read
 
@@ -45,7 +44,7 @@ def user_trainer(data: TrainingSet, classifier: Any, seed: int) -> Trainer:
     check_size(n_values, "The cut windows", "Use a larger stride, or a built-in estimator.")
 
     def train(trials: np.ndarray) -> UserModel:
-        eeg, _, usable = Conditioning(data.conditioner).push(data.raw[trials])
+        eeg, _, usable, _ = Conditioning(data.conditioner).push(data.raw[trials])
         usable = data.grid.wholly(usable, data.starts)
         fitted = seeded(classifier, seed)
         fitted.fit(

@@ -73,6 +73,8 @@ class Span(NamedTuple):
     origin: int
     #: ``(n_trials, n_windows)``: whether a window has a usable signal throughout.
     usable: np.ndarray
+    #: ``(n_trials, n_windows, 1)``: the log power that conditioning took out of each window.
+    loudness: Tensor
 
 
 class Scores(NamedTuple):
@@ -135,7 +137,7 @@ def cut_windows(x: Tensor, starts: np.ndarray, length: int) -> Tensor:
     return torch.stack([x[..., start : start + length] for start in starts], dim=-3)
 
 
-def generic_outputs(proba: Tensor, windows: Tensor) -> Scores:
+def generic_outputs(proba: Tensor, span: Span, length: int) -> Scores:
     """Outputs for a classifier whose insides are unknown: channel powers stand in."""
-    powers = windows.var(dim=-1).clamp(min=1e-6).log()
-    return Scores(proba, powers.mean(-1, keepdim=True), powers)
+    powers = cut_windows(span.signal, span.starts, length).var(dim=-1).clamp(min=1e-6).log()
+    return Scores(proba, powers.mean(-1, keepdim=True) + span.loudness, powers)

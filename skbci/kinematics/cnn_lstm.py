@@ -191,7 +191,7 @@ def _train(
     seed: int,
     progress: Progress,
 ) -> CNNLSTMModel:
-    images, targets, folds = data
+    images, targets, folds, _ = data
     _, n_columns, n_freqs, n_channels = images.shape
     _, n_steps, n_axes = targets.shape
     path, linear = None, targets[..., :0]

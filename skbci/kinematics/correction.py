@@ -29,6 +29,11 @@ class Correction:
     keeps_rest: bool
 
 
+def has_velocity(decoded: np.ndarray) -> np.ndarray:
+    """``(n_trials, n_steps, 1)``. With no usable signal, a decoder gives 0 on every axis."""
+    return np.any(decoded, axis=2, keepdims=True)
+
+
 class LiveCorrection:
     """Adds the agents' mean residual to steps as they come; without agents, adds nothing."""
 
@@ -57,7 +62,7 @@ class LiveCorrection:
         timed = corrected[:, : None if last is None else max(0, last + 1 - self._n_seen)]
         self._n_seen += decoded.shape[1]
         if timed.size:
-            moving = timed.any(axis=2, keepdims=True) | (not correction.keeps_rest)
+            moving = has_velocity(timed) | (not correction.keeps_rest)
             timed += moving * self._residuals(correction, timed)
         return corrected
 

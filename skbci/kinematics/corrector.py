@@ -18,7 +18,7 @@ from .._validation.settings import Rule, count, flag, number, one_of, positive, 
 from .._validation.stages import read_decoded
 from .._validation.targets import read_groups
 from .base import TrajectoryRegressor
-from .correction import LiveCorrection
+from .correction import LiveCorrection, has_velocity
 from .rounds import UPDATES_PER_ROUND, Checkpoint, Scores, train_in_rounds
 
 # The share by which the error must fall. A smaller lead can come from choosing the checkpoint.
@@ -244,7 +244,7 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
         r, rmse = np.mean(curve, axis=2).T
         self.curves_ = {"valid_r": r, "valid_rmse": rmse}
         self.n_features_in_ = targets.shape[2]
-        return np.where(self.corrected_axes_, best.corrected, decoded)
+        return np.where(self.corrected_axes_ & has_velocity(decoded), best.corrected, decoded)
 
     def _train_to_plateau(
         self,
@@ -276,13 +276,16 @@ class ResidualSACCorrector(TransformerMixin, TrajectoryRegressor):
 
 
 def _without_artefacts(targets: np.ndarray, decoded: np.ndarray) -> np.ndarray:
-    """Targets, marked missing on the trials where the decoder's output ran wild."""
+    """Targets, marked missing where the decoder had no signal or its output ran wild."""
     centre = np.nanmedian(targets, axis=(0, 1))
     sizes = np.abs(decoded - np.median(decoded, axis=(0, 1))).mean(axis=1)
     # An axis may move in few of the trials, so what real movement reaches is never wild.
     real = np.quantile(np.nan_to_num(np.abs(targets - centre)).mean(axis=1), 0.9, axis=0)
     clean = clean_trials(sizes, real)
-    return np.where(clean[:, None, None], targets, np.nan)
+    taught = clean[:, None, None] & has_velocity(decoded)
+    if np.isnan(targets[taught[..., 0]]).all():
+        raise ValueError("X is 0 wherever y has a value, so there is nothing to correct.")
+    return np.where(taught, targets, np.nan)
 
 
 def _helped(corrected: Scores, decoded: Scores) -> np.ndarray:

@@ -23,7 +23,7 @@ from .base import TrajectoryRegressor, axis_statistics, standardise
 from .seen_trials import SeenTrials
 
 _CLIP = 5.0
-# Images are in dB, so a smaller ratio marks an artefact than in the EEG itself.
+# Images are clipped and mostly in dB, so a smaller ratio marks an artefact than in the EEG itself.
 _ARTEFACT_RATIO = 3.0
 
 #: Maps images ``(n, context + n_steps, n_freqs, n_channels)`` and the state left by the last
@@ -47,6 +47,8 @@ class DecoderData(NamedTuple):
     targets: Tensor
     #: The trials of each fold.
     folds: list[np.ndarray]
+    #: Which trials are no artefacts.
+    clean: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -181,6 +183,7 @@ class Decoder(TransformerMixin, TrajectoryRegressor):
         for index in self._progress.count("folds", len(outer)):
             model = train(frozenset(range(n_parts * index, n_parts * (index + 1))))
             decoded[outer[index]] = _decode(self.scaling_, model, ersp, outer[index], device)
+        decoded[~data.clean] = 0
         self.model_ = train(frozenset())
         self.seen_ = SeenTrials.remember(ersp, decoded)
         self.n_features_in_ = ersp.shape[1]
@@ -188,7 +191,7 @@ class Decoder(TransformerMixin, TrajectoryRegressor):
 
     @property
     def out_of_fold_(self) -> np.ndarray:
-        """Each training trial's trajectory from a model that had not seen it."""
+        """Each training trial's trajectory from a model that had not seen it; 0 for an artefact."""
         return self.seen_.decoded
 
     def fit_transform(self, X: Any, y: Any = None, subjects: Any = None) -> np.ndarray:
@@ -263,16 +266,17 @@ def _standardised(
 ) -> DecoderData:
     standard = to_tensor(standardise(targets, scaling.target_mean, scaling.target_spread), device)
     images = torch.empty((len(ersp), *ersp.shape[:0:-1]), device=device)
-    sizes = np.empty((len(ersp), 1))
+    sizes = np.empty((len(ersp), ersp.shape[2]))
     for block in trial_blocks(ersp):
         images[block] = scaling.images(ersp[block], device)
         blank = ~_has_signal(ersp[block][..., scaling.context :])
         standard[block][torch.from_numpy(blank)] = torch.nan
-        present = ~standard[block].isnan().all(dim=2)
-        power = images[block, scaling.context :].square().mean((2, 3))
-        sizes[block, 0] = to_array(((power * present).sum(1) / present.sum(1).clamp(1)).sqrt())
-    standard[torch.from_numpy(~clean_trials(sizes, 1.0, ratio=_ARTEFACT_RATIO))] = torch.nan
-    return DecoderData(images, standard, folds)
+        present = ~standard[block].isnan().all(dim=2, keepdim=True)
+        power = images[block, scaling.context :].square().mean(3)
+        sizes[block] = to_array(((power * present).sum(1) / present.sum(1).clamp(1)).sqrt())
+    clean = clean_trials(sizes, 1.0, ratio=_ARTEFACT_RATIO)
+    standard[torch.from_numpy(~clean)] = torch.nan
+    return DecoderData(images, standard, folds, clean)
 
 
 def _decode(

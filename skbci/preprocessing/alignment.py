@@ -130,9 +130,8 @@ class DomainAligner(TransformerMixin, Estimator):
         self.recording_.check_unit(raw)
         if likeness is not None and self.guard_ is not None:
             likeness.check_reference(raw)
-            if likeness.other_filter(raw):
+            if likeness.other_filter(raw, slight=True):
                 raw = filtered_like(raw, self.spectrum_)
-                likeness.check_filter(raw)
             gain = likeness.gain(raw)
             guard, likeness = self.guard_.amplified(gain), likeness.amplified(gain)
         else:

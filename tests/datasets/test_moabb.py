@@ -96,7 +96,7 @@ def test_subjects_and_calibration_are_routed_and_saved_models_open_elsewhere(tmp
         cv_kwargs={"calibration_size": 0.25},
     )  # fmt: skip
     evaluation.process({"ours": make_pipeline(skbci.DomainAligner(), cases.selector("riemann"))})
-    assert [(len(subjects), len(calibration)) for _, subjects, calibration in seen] == [
+    assert [(len(subjects), len(calibration)) for *_, subjects, calibration in seen] == [
         (40, 10)
     ] * 2
     X, y = cases.imagery(seed=1)

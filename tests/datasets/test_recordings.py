@@ -50,7 +50,7 @@ def test_a_channel_that_is_bad_in_one_run_leaves_all():
     assert_array_equal(read(runs)[0], read([run(), run()])[0][:, 1:3])
     assert as_moabb_dataset(runs, **TRIALS).ch_names == ["Cz", "C4"]
     with pytest.raises(ValueError, match="Only 1 EEG channels.*rename_channels"):
-        read([run(), run().rename_channels({name: f"EEG {name}" for name in NAMES[1:]})])
+        read([run(), run().rename_channels({name: f"{name}-A1" for name in NAMES[1:]})])
 
 
 def test_an_average_reference_is_taken_over_the_shared_channels():

@@ -2,12 +2,14 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn import clone
+from sklearn import clone, config_context
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.dummy import DummyClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 
+import skbci
 from skbci import reproduce
 from skbci.evaluation import evaluate_imagery, evaluate_trajectories, summarize
 
@@ -137,6 +139,60 @@ def test_imagery_protocols_split_by_day_or_by_person():
     assert within["accuracy"].min() > 0.85
     assert across["accuracy"].max() < 0.15
     assert within.query("estimator == 'selector'")["bits_per_minute"].min() > 10
+
+
+def test_of_epochs_the_imagery_protocol_takes_the_eeg_and_the_rate():
+    trials, labels = cases.imagery(150, strength=0)
+    eyes = cases.imagery(150, strength=5)[0][:, :1]
+    epochs = cases.as_epochs(
+        np.hstack([eyes, trials]), names=["EOG", *cases.CHANNELS], types=["eog"] + ["eeg"] * 4
+    )
+    model = cases.sliding("riemann", sfreq=None)
+    models = {"alone": model, "piped": make_pipeline(skbci.CausalBandpass(), model)}
+    assert evaluate_imagery(models, epochs, labels)["accuracy"].max() < 0.7
+    assert model.sfreq is None
+    with pytest.raises(ValueError, match="sfreq=100, which contradicts"):
+        evaluate_imagery({"told": cases.sliding(sfreq=250)}, epochs, labels)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize("searched", [False, True])
+def test_a_pipeline_gets_its_subjects_and_reports_its_times(routing, searched, monkeypatch):
+    seen, fit = [], skbci.TSEWindowSelector._fit
+
+    def watched(self, X, y, subjects, validate):
+        seen.append(set(subjects))
+        return fit(self, X, y, subjects, validate)
+
+    monkeypatch.setattr(skbci.TSEWindowSelector, "_fit", watched)
+    model = make_pipeline(skbci.DomainAligner(), cases.selector("riemann", n_steps=0))
+    model = GridSearchCV(model, {}, cv=2) if searched else model
+    with config_context(enable_metadata_routing=routing):
+        results = evaluate_imagery(
+            {"ours": model}, *cases.imagery(48), subjects=np.arange(48) // 16, protocol="across"
+        )
+    assert seen[-1] == {0, 1}
+    assert results["seconds"].between(0.5, 2).all()
+
+
+def test_trials_sorted_by_class_are_tested_on_every_class():
+    trials, labels = cases.imagery(60)
+    order, constant = np.argsort(labels), DummyClassifier(strategy="constant", constant=1)
+    results = evaluate_imagery({"constant": constant}, trials[order], labels[order])
+    assert results["accuracy"].item() == 0.5
+    with pytest.raises(ValueError, match="trials of every class"):
+        evaluate_imagery({"constant": constant}, trials, labels, days=labels)
+
+
+def test_frozen_estimators_pass_through_the_helpers_that_seed():
+    trials, labels = cases.imagery(seed=1)
+    frozen = FrozenEstimator(cases.fitted("selector"))
+    results = evaluate_imagery({"frozen": frozen}, cases.as_epochs(trials), labels)
+    assert results["seconds"].item() == cases.fitted("selector").decide(trials[16:]).time.mean()
+    corrector = FrozenEstimator(cases.fitted("trajectory")[-1])
+    assert study(corrector=corrector, protocols=["FRL"], controls=False)["r"].min() > 0.7
+    windows = FrozenEstimator(DummyClassifier().fit(trials, labels))
+    assert cases.sliding(windows).fit(trials, labels).score(trials, labels) == 0.5
 
 
 def test_one_command_writes_every_table(tmp_path, monkeypatch, capsys):

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from torch import nn
 
-from skbci.imagery import conditioning, tangent_readout
+from skbci.imagery import tangent_readout, training_set
 from skbci.imagery.windows import WindowGrid
 
 from .. import cases
@@ -83,7 +83,7 @@ def test_probabilities_are_modest_on_noise_and_confident_on_signal():
 def test_the_routes_for_large_data_agree_with_those_for_small(monkeypatch):
     X, y = cases.imagery(80, strength=0.6)
     small = cases.sliding().fit(X, y).predict_proba(X)[:, 1]
-    monkeypatch.setattr(conditioning, "_CACHE_VALUES", 0)
+    monkeypatch.setattr(training_set, "_CACHE_VALUES", 0)
     assert_array_equal(cases.sliding().fit(X, y).predict_proba(X)[:, 1], small)
     monkeypatch.setattr(tangent_readout, "_EXACT_TRIALS", 50)
     assert np.corrcoef(cases.sliding().fit(X, y).predict_proba(X)[:, 1], small)[0, 1] > 0.95

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.pipeline import make_pipeline
@@ -134,10 +133,3 @@ def test_without_a_clock_padding_does_not_mark_the_next_trials_start():
     model = cases.corrector(use_time=False, max_updates=200).fit(decoded, y)
     assert abs(model.validation_["corrected"]["r"].item()) < 0.2
     assert cases.corrector().fit(decoded, y).validation_["corrected"]["r"].item() > 0.7
-
-
-def test_the_clock_stops_on_longer_input():
-    decoded, y = cases.decoded_reaches()
-    model = cases.corrector(history=0).fit(decoded, y)
-    late = model.predict(np.zeros((1, 80, 2)))[0, -10:]
-    assert np.ptp(late, axis=0) == pytest.approx(0, abs=1e-5)

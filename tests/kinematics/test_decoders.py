@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 import torch
@@ -7,14 +5,16 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import Ridge
+from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from torch.testing import assert_close
 
 import skbci
 from benchmarks.textbook import cnn_image_by_image
 from skbci.kinematics import ridge_path
 from skbci.kinematics.network import SharedCNN
-from skbci.metrics import trajectory_correlation
+from skbci.metrics import correlation_scorer, trajectory_correlation
 
 from .. import cases
 
@@ -77,14 +77,40 @@ def test_a_frozen_decoder_hands_on_out_of_fold_outputs():
     X, y = noise_data()
     decoder = clone(RIDGE).fit(X, y)
     assert decoder.score(X, y) > trajectory_correlation(y, decoder.out_of_fold_) + 0.1
-    assert_array_equal(decoder.transform(X), decoder.predict(X))
+    handed_on = decoder.transform(np.concatenate([X, X[:3, ::-1]]))
+    assert type(handed_on) is np.ndarray
+    assert_array_equal(handed_on[:40], decoder.out_of_fold_)
+    assert_allclose(handed_on[40:], decoder.predict(X[:3, ::-1]), atol=1e-5)
+    assert_array_equal(decoder.transform(X[..., :-8]), decoder.out_of_fold_[:, :-8])
+    longer = np.concatenate([X, X[..., -5:]], axis=-1)
+    assert_array_equal(decoder.transform(longer)[:, :25], decoder.out_of_fold_)
     honest = cases.corrector().fit(decoder.out_of_fold_[5:], y[5:])
     frozen = make_pipeline(FrozenEstimator(decoder), cases.corrector()).fit(X[5:], y[5:])
-    assert_array_equal(frozen.predict(X), honest.predict(decoder.predict(X)))
-    assert frozen.score(X, y) == honest.score(decoder.out_of_fold_, y)
-    sliced = pickle.loads(pickle.dumps(decoder.transform(X)))[np.arange(5, 40)]
-    assert_array_equal(cases.corrector().fit(sliced, y[5:]).predict(y), honest.predict(y))
-    assert type(decoder.transform(X[:, ::-1])) is np.ndarray
+    assert_array_equal(frozen.predict(X), honest.predict(decoder.out_of_fold_))
+
+
+@pytest.mark.parametrize("scoring", [None, correlation_scorer])
+@pytest.mark.parametrize("frozen_ersp", [True, False])
+def test_a_frozen_decoder_scores_nothing_on_noise_that_it_has_seen(scoring, frozen_ersp):
+    rng = np.random.default_rng(0)
+    X, y = rng.standard_normal((60, 8, 151)), rng.standard_normal((60, 25, 2)).cumsum(axis=1)
+    front = make_pipeline(cases.ersp(), clone(RIDGE)).fit(X, y)
+    assert front.score(X, y) > 0.15
+    frozen = [FrozenEstimator(front)] if frozen_ersp else [front[0], FrozenEstimator(front[1])]
+    pipeline = make_pipeline(*frozen, FunctionTransformer(np.array), cases.corrector())
+    assert cross_val_score(pipeline, X, y, cv=2, scoring=scoring).mean() < 0.07
+
+
+@pytest.mark.parametrize("tmin", [0, -0.2, -1.5])
+@pytest.mark.parametrize("options", [{}, {"baseline": None}, {"causal": False}])
+def test_the_ersps_start_up_tells_a_linear_decoder_nothing(tmin, options):
+    X = np.random.default_rng(0).standard_normal((400, 6, round(100 * (1.76 - tmin))))
+    speed = np.tile(np.sin(np.linspace(0, 2.2, 44)) ** 2, (400, 1))
+    pipeline = make_pipeline(
+        skbci.ERSPTransformer(sfreq=100, tmin=tmin, freqs=[0, 6, 10, 20, 30], **options),
+        skbci.RidgeVelocityRegressor(random_state=0),
+    )
+    assert abs(pipeline.fit(X[:200], speed[:200]).score(X[200:], speed[200:])) < 0.12
 
 
 def test_the_ridge_path_is_scikit_learns_ridge(monkeypatch):
@@ -111,7 +137,7 @@ def test_with_no_epochs_the_decoder_is_its_linear_path():
 def test_the_plain_network_learns():
     X, y = cases.reaching(96, strength=3)
     pipeline = make_pipeline(
-        cases.ersp(freqs=[0]), cases.cnn_lstm(linear_path=False, max_epochs=25, filters=(8, 8, 8))
+        cases.ersp(freqs=[0]), cases.cnn_lstm(linear_path=False, max_epochs=40, filters=(8, 8, 8))
     )
     assert pipeline.fit(X[:64], y[:64]).score(X[64:], y[64:]) > 0.7
 

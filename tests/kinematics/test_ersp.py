@@ -69,8 +69,10 @@ def test_a_fractional_step_reads_the_latest_sample():
     assert_allclose(sixty, every[..., np.arange(120) * 250 // 60], atol=1e-3)
 
 
-def test_columns_before_the_epoch_are_zero_and_labels_are_ignored():
-    X = rng.standard_normal((2, 1, 196))
-    columns = ERSPTransformer(sfreq=100, tmin=-0.2, step=0.04).fit_transform(X, ["a", "b"])
-    assert not columns[..., :35].any()
-    assert columns[..., 35:].all()
+@pytest.mark.parametrize("tmin", [0, -0.2])
+@pytest.mark.parametrize("baseline", ["fit", None])
+def test_on_steady_noise_every_column_reads_alike_and_labels_are_ignored(tmin, baseline):
+    X = 1e-5 * np.random.default_rng(0).standard_normal((200, 4, 196))
+    ersp = ERSPTransformer(sfreq=100, tmin=tmin, step=0.04, baseline=baseline)
+    by_column = ersp.fit_transform(X, ["a", "b"] * 100).mean(axis=(0, 1))
+    assert np.abs(by_column - by_column[:, -20:].mean(axis=1, keepdims=True)).max() < 1

@@ -117,7 +117,7 @@ def test_the_ersp_of_a_pipeline_has_names_while_they_hold_and_no_padding():
     figure = plot_ersp(model, X, channel="Cz")
     times, change = image(figure)
     assert figure.axes[0].get_title() == "Cz"
-    assert times[0] == pytest.approx(-1)
+    assert times[0] == pytest.approx(-0.7)  # the wavelets have settled
     assert_allclose(change[0, times > 1], -6, atol=1)
     reverse = FunctionTransformer(lambda trials: trials[:, ::-1])
     model = make_pipeline(CausalBandpass(1, 45), reverse, ersp).fit(EPOCHS)
