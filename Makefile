@@ -21,6 +21,7 @@ bench: .venv-bench/.installed
 accuracy: .venv/.installed-search
 	$(BIN)/python -m benchmarks.imagery
 	$(BIN)/python -m benchmarks.trajectories
+	$(BIN)/python -m benchmarks.faults
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

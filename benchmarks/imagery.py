@@ -28,9 +28,10 @@ from . import recordings
 from .reporting import CACHE, spread, write_table
 
 SEEDS = 0, 1, 2
-# Defaults were chosen on subjects 1-8 and on other seeds of the simulator.
+# Defaults were chosen on PhysioNet subjects 1-8, Peterson's runs 1-2 and other simulated seeds.
 UNTOUCHED = range(9, 17)
 TITLES = {
+    "peterson": "Peterson",
     "within": "PhysioNet, within a recording",
     "across": "PhysioNet, across subjects",
     "pooled": "PhysioNet, pooled",
@@ -41,6 +42,7 @@ TITLES = {
 }
 ONSET_TASKS = "jittered", "rest", "other imagery"
 DEFAULT, PUBLISHED = "skbci default", "Published recipe, EEGNet"
+CUE = "Control: tangent space on the first 0.5 s"
 SAME_SEED = "skbci default, that seed alone"
 ABLATIONS = {
     "Default agent, no fallback": {},
@@ -79,6 +81,12 @@ def task(name, seed):
         )
         data.X = 1e6 * data.X.astype(float)
         return data, [np.split(np.flatnonzero(data.subject == s), 2) for s in range(1, 5)]
+    if name == "peterson":
+        data = recordings.peterson_trials()
+        people = [data.subject == subject for subject in recordings.PETERSON_SUBJECTS]
+        return data, [
+            (np.flatnonzero(own & ~data.later), np.flatnonzero(own & data.later)) for own in people
+        ]
     if name in ONSET_TASKS:
         subjects = recordings.SUBJECTS if name == "rest" else recordings.SUBJECTS_WITH_FEET
         data = recordings.spliced_imagery(subjects, name, seed)
@@ -119,8 +127,6 @@ def run_split(name, seed, index, published):
         classes = np.unique(y)
         accuracy = np.mean(classes[proba.argmax(axis=1)] == y_test)
         common = {"task": name, "seed": seed, "method": method, "accuracy": accuracy, **more}
-        # As MOABB scores a fold: across subjects, it pools the test people's trials.
-        common["fold_auc"] = roc_auc_score(y_test, proba[:, 1])
         for subject in np.unique(subjects):
             own = subjects == subject
             rows.append(
@@ -152,6 +158,9 @@ def run_split(name, seed, index, published):
     }
     for method, peer in peers.items():
         record(method, peer.fit(X, y).predict_proba(X_test), seconds=X.shape[2] / data.sfreq)
+    if "cue" in data:
+        control = peers["Tangent space"].fit(data.cue[train], y)
+        record(CUE, control.predict_proba(data.cue[test]), seconds=0.5)
     selector = Rewindable(**options, **({"time_cost": 0} if name in ONSET_TASKS else {}))
     record_selector(DEFAULT, selector.fit(X, y, people), "All windows")
     if name in ("pooled", "days", "jittered"):
@@ -174,7 +183,7 @@ def write_tables(results):
     results = pd.concat([results, matched.assign(method=SAME_SEED)])
     rows_of = dict(list(results.groupby(["task", "method"])))
     methods = ["Tangent space", "CSP + LDA", "All windows", DEFAULT]
-    methods += ["All windows, EEGNet", PUBLISHED, SAME_SEED]
+    methods += ["All windows, EEGNet", PUBLISHED, SAME_SEED, CUE]
 
     def listed(tasks, names):
         return [(t, m, rows_of[t, m]) for t in tasks for m in names if (t, m) in rows_of]
@@ -183,9 +192,8 @@ def write_tables(results):
         {
             "Task": TITLES[name],
             "Method": method,
-            "ROC-AUC": cell(rows, "fold_auc"),
-            "Each subject apart": cell(rows, "auc"),
-            "The same, subjects 9-16": cell(rows[rows["subject"].isin(UNTOUCHED)], "auc"),
+            "ROC-AUC": cell(rows, "auc"),
+            "Subjects 9-16": cell(rows[rows["subject"].isin(UNTOUCHED)], "auc"),
             "Fell back (%)": cell(rows, "fell_back", 0, 100),
         }
         for name, method, rows in listed(["within", "across"], methods)
@@ -207,7 +215,7 @@ def write_tables(results):
             "Cut-off at that time (%)": cell(rows, "cutoff_accuracy", 1, 100),
             "Fell back (%)": cell(rows, "fell_back", 0, 100),
         }
-        for name, method, rows in listed(["pooled", "days"], methods)
+        for name, method, rows in listed(["peterson", "pooled", "days"], methods)
     ]
     onsets = [
         {
@@ -236,7 +244,7 @@ def write_tables(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--n-jobs", type=int, default=2)
-    n_splits = {"within": 80, "across": 4, "days": 4, "jittered": 4}
+    n_splits = {"peterson": 5, "within": 80, "across": 4, "days": 4, "jittered": 4}
     jobs = [(name, seed, False) for name in TITLES for seed in SEEDS]
     # The published recipe takes ten times as long, so it gets one seed and two tasks.
     jobs += [(name, SEEDS[0], True) for name in ("pooled", "days")]

@@ -39,11 +39,17 @@ def physionet_dataset(subjects=SUBJECTS):
 
 @functools.cache
 def physionet(subjects=SUBJECTS):
-    """Left and right imagery as MOABB gives it: 8-32 Hz, 3 s at 160 Hz."""
+    """Left and right imagery as MOABB gives it: 8-32 Hz, at 160 Hz.
+
+    The cue shows on one side of the screen, and can be decoded. So ``X`` is 0.5-3 s on the 21 FC,
+    C and CP channels, and ``cue`` the first 0.5 s on all 64.
+    """
     from moabb.paradigms import LeftRightImagery
 
     X, y, meta = LeftRightImagery().get_data(physionet_dataset(subjects))
-    return Bunch(X=X, y=y, subject=meta.subject.to_numpy(), sfreq=160.0)
+    motor = [name.startswith(("FC", "C")) for name in read_run(1, LEFT_RIGHT_RUNS[0]).ch_names]
+    subject = meta.subject.to_numpy()
+    return Bunch(X=X[:, motor, 80:], cue=X[..., :80], y=y, subject=subject, sfreq=160.0)
 
 
 def edf_path(subject, run):
@@ -79,6 +85,22 @@ def peterson(subject, runs, band=(8, 32)):
         parts.append(mne.Epochs(raw, events, None, 0, tmax, None, preload=True, verbose="error"))
     epochs = mne.concatenate_epochs([part.set_annotations(None) for part in parts], verbose="error")
     return epochs, np.array(["rest", "grasp"])[epochs.events[:, 2] - 1]
+
+
+@functools.cache
+def peterson_trials():
+    """Every person's trials in microvolts; ``later`` marks runs 3 and 4."""
+    parts = [
+        (1e6 * epochs.get_data(), y, np.full(len(y), subject), np.full(len(y), runs == (3, 4)))
+        for subject in PETERSON_SUBJECTS
+        for runs in ((1, 2), (3, 4))
+        for epochs, y in [peterson(subject, runs)]
+    ]
+    X, y, subject, later = map(np.concatenate, zip(*parts, strict=True))
+    names = peterson_run(PETERSON_SUBJECTS[0], 1).ch_names
+    return Bunch(
+        X=X, cue=X[..., :62], y=y, subject=subject, later=later, ch_names=names, sfreq=125.0
+    )
 
 
 def iackd(name="s3_left"):

@@ -94,7 +94,7 @@ def run_split(name, seed, index):
         return corrector.fit(pair[0], y).predict(pair[1])
 
     outputs["Mean trajectory (no EEG)"] = np.broadcast_to(y.mean(axis=0), y_test.shape)
-    if name != "iackd-central" and (seed == 0 or name == "simulated"):
+    if seed == 0 or name == "simulated":
         shuffle = np.random.default_rng(seed).permutation(len(y))
         outputs["Default pipeline, shuffled EEG"] = correct(
             decode(skbci.CNNLSTMVelocityRegressor(), order=shuffle)
@@ -189,9 +189,9 @@ def write_decoder_tables(results):
     iackd = [
         {
             "Method": method,
-            "r on x": cell(rows, "x"),
-            "Run 4 alone": cell(rows[rows["split"] == 3], "x"),
-            "Nine central channels": cell(central[method], "x") if method in central else "",
+            "r on x, nine central channels": cell(central[method], "x"),
+            "r on x, all channels": cell(rows, "x"),
+            "The same, run 4": cell(rows[rows["split"] == 3], "x"),
             "r, all axes": cell(rows, "r"),
             "RMSE (m/s)": cell(rows, "rmse", 4),
         }

@@ -77,8 +77,8 @@ def test_a_lost_channel_is_not_taken_for_another_reference():
     X, y = cases.imagery(48, n_channels=8)
     X = averaged(X)
     model = cases.sliding().fit(X[:24], y[:24])
-    X[24:36, 0], X[36:, 0] = 0, 100 * X[36:, 0]
-    assert model.score(X[24:], y[24:]) == 1
+    for gain in 0, 0.5, 2, 100:
+        assert model.score(X[24:] * np.r_[np.ones(7), gain][:, None], y[24:]) == 1
 
 
 @pytest.fixture(scope="module")

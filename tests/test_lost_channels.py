@@ -2,6 +2,7 @@
 
 import functools
 
+import mne
 import numpy as np
 import pytest
 from hypothesis import given
@@ -20,6 +21,7 @@ from skbci.imagery import Action
 from . import cases
 
 NAMES = ["C3", "C4", "Cz", "Pz", "C1", "C2", "CP3", "CP4"]
+INFO = mne.create_info(8, 100, "eeg")
 # Each source reaches every electrode, so the rest can stand in for one.
 MIXING = np.random.default_rng(0).uniform(-1, 1, (8, 4)) + np.tile(np.eye(4), (2, 1))
 tangent_space = make_pipeline(Covariances(), TangentSpace(), LogisticRegression())
@@ -29,7 +31,7 @@ CLASSIFIERS = {
     "network": cases.sliding(cases.network("logpower", max_epochs=40)),
     "own_classifier": cases.sliding(tangent_space),
     "filtered": make_pipeline(skbci.CausalBandpass(sfreq=100), cases.sliding()),
-    "aligned": make_pipeline(skbci.DomainAligner(), cases.sliding()),
+    "aligned": make_pipeline(skbci.DomainAligner(info=INFO), cases.sliding()),
 }
 DECODERS = {
     "ridge": cases.ridge,
@@ -76,7 +78,7 @@ def test_the_other_channels_carry_on_and_the_lost_one_is_named(name, fault, star
     assert model.score(bad, y) > model.score(X, y) - 0.07
     assert np.abs(output(name, bad) - output(name, X)).mean() < 0.15
     dropped = skbci.dropped_channels(model, bad)
-    assert np.mean([own == [0] for own in dropped]) > 0.9
+    assert np.mean([own in ([0], ["0"]) for own in dropped]) > 0.9
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -202,7 +204,7 @@ def test_loud_training_trials_count_for_no_more_than_missing_ones(name, n_trials
 
 @pytest.mark.parametrize("name", ["riemann", "aligned"])
 def test_a_channel_that_is_loud_in_one_class_is_signal(name):
-    X, y = cases.imagery(80, n_classes=4, strength=20)
+    X, y = cases.imagery(80, n_classes=4, strength=20, n_channels=8)
     model = clone(MODELS[name]).fit(X[:40], y[:40])
     assert model.score(X[40:], y[40:]) == 1
     assert not any(skbci.dropped_channels(model, X[40:]))

@@ -7,6 +7,8 @@ from .._validation.settings import check_below_nyquist
 
 #: Mu and beta, in Hz: clear of drift, blinks and mains hum.
 MOTOR_BAND = (8.0, 32.0)
+#: Where the rate is unknown, seconds are counted at this one.
+USUAL_SFREQ = 250.0
 _DIFFERENCE = np.array([[1.0, -1, 0, 1, 0, 0]])
 _SPECTRUM_TRIALS = 32
 
@@ -74,9 +76,9 @@ def spectrum_by_hertz(data: np.ndarray, sfreq: float) -> tuple[np.ndarray, np.nd
     return np.fft.rfftfreq(n_samples, 1 / sfreq), usual_spectrum(data, n_samples)
 
 
-def has_motor_band(data: np.ndarray, sfreq: float | None) -> bool:
-    """Whether the rate is known, and no filter has emptied mu and beta."""
-    if sfreq is None or sfreq <= 2 * MOTOR_BAND[1]:
+def has_motor_band(data: np.ndarray, sfreq: float) -> bool:
+    """Whether the rate allows mu and beta, and no filter has emptied them."""
+    if sfreq <= 2 * MOTOR_BAND[1]:
         return False
     freqs, power = spectrum_by_hertz(data, sfreq)
     # Weighted so that the 1/f background does not outweigh the rest.
@@ -85,11 +87,23 @@ def has_motor_band(data: np.ndarray, sfreq: float | None) -> bool:
     return bool(motor > 0.05 * slow + 1e-6 * fast)
 
 
-def watch_filter(data: np.ndarray, sfreq: float | None) -> np.ndarray:
+def working_rate(data: np.ndarray, sfreq: float | None) -> float | None:
+    """The rate at which to look for mu and beta, or None where they cannot be picked out.
+
+    For unfiltered EEG of unknown rate, a usual one keeps clear of most drift and hum.
+    """
+    if sfreq is None:
+        freqs, power = spectrum_by_hertz(data, USUAL_SFREQ)
+        motor = power[slice(*freqs.searchsorted(MOTOR_BAND))]
+        if len(motor) < 4 or power[freqs < MOTOR_BAND[0] / 2].mean() < 0.1 * motor.mean():
+            return None
+    rate = sfreq or USUAL_SFREQ
+    return rate if has_motor_band(data, rate) else None
+
+
+def watch_filter(rate: float | None) -> np.ndarray:
     """The filter through which amplitudes are judged: mu and beta, or else plain differences."""
-    if sfreq is not None and has_motor_band(data, sfreq):
-        return butterworth(*MOTOR_BAND, sfreq, order=3)
-    return _DIFFERENCE
+    return _DIFFERENCE if rate is None else butterworth(*MOTOR_BAND, rate)
 
 
 def filtered_like(data: np.ndarray, spectrum: np.ndarray) -> np.ndarray:

@@ -6,16 +6,15 @@ import numpy as np
 from scipy import ndimage
 
 from .._validation.artefacts import usual_by_class
-from .filters import LiveFilter, some_trials, watch_filter
+from .filters import USUAL_SFREQ, LiveFilter, some_trials, watch_filter, working_rate
 from .stand_ins import StandIns
 
-# Where the rate is unknown, seconds are counted at this one.
-_NOMINAL_SFREQ = 200.0
 #: Levels are judged this often, over this many such blocks.
 _BLOCK_SECONDS, SPAN_BLOCKS = 0.05, 5
 #: Over one span, a sound channel hardly ever gets this much louder or quieter than its peers.
 RANGE = 5.0
-_JUMP = 15.0
+#: Nor does it change by this many times its mean change between two samples.
+JUMP = 15.0
 _DEAD = 1e-4
 _SAMPLE_VALUES = 2**19
 
@@ -43,7 +42,7 @@ class Guard:
         most = max(16, _SAMPLE_VALUES // raw[0].size // len(classes))
         trials = np.concatenate([some_trials(own, most) for own in classes])
         data, codes = raw[trials].astype(float), codes[trials]
-        rate, watch = sfreq or _NOMINAL_SFREQ, watch_filter(data, sfreq)
+        rate, watch = sfreq or USUAL_SFREQ, watch_filter(working_rate(data, sfreq))
         span = SPAN_BLOCKS * max(2, round(_BLOCK_SECONDS * rate))
         watched, changes = LiveFilter(watch).push(data), np.diff(data, prepend=data[..., :1])
 
@@ -63,7 +62,7 @@ class Guard:
         peaks = usual_by_class(envelope.max(axis=-1), codes)
         ceiling = np.maximum(RANGE * by_class, 2 * peaks).max(axis=0)
         steps = np.abs(changes)
-        sizes = np.maximum(_JUMP * steps.mean(axis=-1), 2 * steps.max(axis=-1))
+        sizes = np.maximum(JUMP * steps.mean(axis=-1), 2 * steps.max(axis=-1))
 
         sound = ((levels > floor) & (levels < ceiling))[:, live].all(axis=1)
         sound |= not sound.any()

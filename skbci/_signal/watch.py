@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .filters import LiveFilter
-from .guard import RANGE, SPAN_BLOCKS, Guard
+from .guard import JUMP, RANGE, SPAN_BLOCKS, Guard
 
 # With most channels this much louder or quieter than in calibration, there is no usable signal.
 _USABLE_GAIN = 16.0
@@ -50,7 +50,8 @@ class Watch:
         self._levels = _Levels(sound, sound, ones > 0, ones)
         # Zeros from the first sample on need no time to prove themselves flat.
         self._last_move = np.where(self._last == 0, _NEVER, 0)
-        self._last_excess = np.full(self._last.shape, _NEVER)
+        self._last_excess, self._last_jump = np.full((2, *self._last.shape), _NEVER)
+        self._earlier_sizes: np.ndarray = np.zeros((*self._last.shape[:2], self._block + 1))
         self._gain_sums = np.zeros((2, len(first), 1))
 
     def push(self, chunk: np.ndarray, times: np.ndarray) -> Verdict:
@@ -63,10 +64,10 @@ class Watch:
         still = self._still(changes, times)
         levels, block = self._push_levels(samples, still, times)
         plausible, gain = levels.plausible[:, block], levels.gain[:, block]
-        excess = _jumps(np.abs(changes, out=changes), self._jump, gain)
-        if levels.excess.any():
-            excess |= levels.excess[..., block]
-        bad = still | self._held(excess, times)
+        # Levels take over from a jump within half a span, and a hold keeps them from flickering.
+        bad = still | _held(self._jumps(changes, gain), times, self._last_jump, self._span // 2)
+        if levels.excess.any() or times[0] - self._last_excess.max() <= 2 * self._span:
+            bad |= _held(levels.excess[..., block], times, self._last_excess, 2 * self._span)
         if levels.lack.any():
             bad |= levels.lack[..., block]
         lost = np.ones(chunk.shape, bool)
@@ -121,11 +122,22 @@ class Watch:
             return np.zeros(changes.shape, bool)
         return (times - _latest(moved, times, self._last_move) > self._span // 2) & (times > 0)
 
-    def _held(self, excess: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """A channel stays lost a while after an excess, so that it does not flicker."""
-        if not excess.any() and times[0] - self._last_excess.max() > 2 * self._span:
-            return excess
-        return times - _latest(excess, times, self._last_excess) <= 2 * self._span
+    def _jumps(self, changes: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """Changes past the limit, unless all channels share them or, like hum, they go on."""
+        sizes, n_earlier = np.abs(changes, out=changes), self._earlier_sizes.shape[-1]
+        jumps = sizes > self._jump
+        if jumps.any():
+            trial, time = np.nonzero(jumps.any(axis=1))
+            suspects = sizes[trial, :, time] / self._jump.T
+            shared = np.maximum(_USABLE_GAIN * np.minimum(_middle(suspects), 1), gain[trial, time])
+            sums = np.concatenate([self._earlier_sizes, sizes], axis=-1).cumsum(axis=-1)
+            own = (sums[trial, :, time + n_earlier - 1] - sums[trial, :, time]) / (n_earlier - 1)
+            jumps[trial, :, time] &= suspects > np.maximum(
+                shared[:, None], JUMP * own / self._jump.T
+            )
+        earlier = np.concatenate([self._earlier_sizes, sizes[..., -n_earlier:]], axis=-1)
+        self._earlier_sizes = earlier[..., -n_earlier:]
+        return jumps
 
     def _running_gain(self, peers: np.ndarray, counted: np.ndarray) -> np.ndarray:
         logs = np.log(np.where(counted, peers, 1))
@@ -148,12 +160,8 @@ def _middle(ratios: np.ndarray) -> np.ndarray:
     return np.where(high > 3 * low, np.minimum(np.maximum(low, 1), high), (low + high) / 2)
 
 
-def _jumps(sizes: np.ndarray, limits: np.ndarray, gain: np.ndarray) -> np.ndarray:
-    """Changes past the limit, unless all channels share them, as with mains hum or more gain."""
-    jumps = sizes > limits
-    if jumps.any():
-        trial, time = np.nonzero(jumps.any(axis=1))
-        suspects = sizes[trial, :, time] / limits.T
-        shared = _USABLE_GAIN * np.minimum(_middle(suspects), 1)
-        jumps[trial, :, time] &= suspects > np.maximum(shared, gain[trial, time])[:, None]
-    return jumps
+def _held(events: np.ndarray, times: np.ndarray, before: np.ndarray, n_samples: int) -> np.ndarray:
+    """Whether an event lies within the last ``n_samples``."""
+    if not events.any() and times[0] - before.max() > n_samples:
+        return events
+    return times - _latest(events, times, before) <= n_samples

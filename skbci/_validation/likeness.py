@@ -10,10 +10,10 @@ import numpy as np
 from .._signal.filters import (
     MOTOR_BAND,
     LiveFilter,
-    has_motor_band,
     some_trials,
     usual_spectrum,
     watch_filter,
+    working_rate,
 )
 from .arrays import ranges
 
@@ -48,17 +48,22 @@ class Likeness:
         cls, data: np.ndarray, sfreq: float | None, band: tuple[float, float], holds_gain: bool
     ) -> "Likeness":
         n_samples = min(data.shape[2], max(32, round(sfreq or _UNKNOWN_SECOND)))
-        probe, watch = _probe(data, n_samples), watch_filter(data, sfreq)
+        probe, rate = _probe(data, n_samples), working_rate(data, sfreq)
         edges = np.r_[0, 2 ** np.arange(1, int(np.log2(n_samples)))]
-        hertz = edges * (sfreq or 0) / n_samples
-        edges = edges[(hertz < 0.75 * band[1]) & (band[0] == 0) & (n_samples >= 32)]
+        centres = 1.5 * edges * (rate or sfreq or 0) / n_samples
+        read = (centres < band[1]) & (band[0] == 0) & (n_samples >= 32)
+        if rate is not None:
+            # The slowest octaves count as one, since drift comes and goes.
+            read[1:] &= centres[1:] > MOTOR_BAND[0] / 2
+        edges, centres, watch = edges[read], centres[read], watch_filter(rate)
         powers = _octaves(probe, edges)
-        if has_motor_band(data, sfreq):
-            centres = 1.5 * hertz[: len(edges)]
-            core = (centres > MOTOR_BAND[0]) & (centres < MOTOR_BAND[1])
-        else:
-            # Unfiltered EEG is strongest in its drift, which is no yardstick.
+        core = (centres > MOTOR_BAND[0]) & (centres < MOTOR_BAND[1])
+        if rate is None:
+            # Slow EEG is strongest in its drift, which is no yardstick.
             core = (powers == powers.max(initial=0)) & (edges > 0)
+        elif core.any() and powers[0] > _EMPTY * powers[core].sum():
+            # Unfiltered EEG may gain or lose any amount of hum.
+            edges, powers, core = (own[centres < MOTOR_BAND[1]] for own in (edges, powers, core))
         level = _level(probe, watch) if holds_gain else 0.0
         return cls(n_samples, is_averaged(probe), watch, level, edges, powers, core)
 
@@ -152,7 +157,7 @@ def is_averaged(probe: np.ndarray) -> bool | None:
         return None
     if np.median(np.abs(changes.sum(axis=1)).mean(axis=-1) / typical[:, 0]) < _AVERAGED:
         return True
-    # A lost channel upsets the sum by about its own size; another reference, by every channel's.
-    sound = (sizes > typical / 5) & (sizes < 5 * typical)
+    # A bad channel upsets the sum by about its own size; another reference, by every channel's.
+    sound = (sizes > typical / 2.5) & (sizes < 2.5 * typical)
     rest = np.abs((changes * sound[..., None]).sum(axis=1)).mean(axis=-1) / typical[:, 0]
-    return False if np.median(rest - 3 * (~sound).sum(axis=1)) > 10 * _AVERAGED else None
+    return False if np.median(rest - 3 * (~sound).sum(axis=1)) > 1.6 else None

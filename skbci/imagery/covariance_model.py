@@ -25,6 +25,8 @@ _N_STAGES = 3
 # definite, and stops whitening from magnifying directions that hold only sensor noise.
 _LOADING = 0.02
 _REFERENCE_TRIALS = 512
+# With more channels than this, power that changes on all alike is arousal or gain, not imagery.
+_FEW_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,17 @@ def covariance_trainer(data: TrainingSet, filter_bank: bool, seed: int) -> Train
     shares = _stage_shares(tiles, stages)
     averaging = to_tensor((shares / shares.sum(axis=0)).T, data.device)
     vectors = np.empty(shape, np.float32)
+    ignores_level = filter_bank and n_channels > _FEW_CHANNELS
     for block in trial_blocks(data.raw, len(kernels)):
         tiled = project(data.signal(block), tiles)[0]
         vectors[block] = to_array(torch.einsum("st,ntbf->nsbf", averaging, tiled))
+        if ignores_level:
+            _remove_level(vectors[block], n_channels)
 
     def train(trials: np.ndarray) -> CovarianceModel:
         coef, intercept = fit_readout(vectors[trials], data.codes[trials], filter_bank, seed)
+        if ignores_level:
+            _remove_level(coef[:, :-1], n_channels)
         return CovarianceModel(space, stages, coef.reshape(*intercept.shape, -1), intercept)
 
     return train
@@ -114,6 +121,12 @@ class _Projector:
         matrices = _covariances(cut_windows(whitened, starts, self._length)) + self._loading
         powers = matrices.diagonal(dim1=-2, dim2=-1).log()
         return upper(logm(matrices)).permute(1, 2, 0, 3), powers.permute(1, 2, 0, 3)
+
+
+def _remove_level(vectors: np.ndarray, n_channels: int) -> None:
+    """Take out of ``(..., n_bands, n_features)``, in place, what all bands and channels share."""
+    diagonal = np.equal(*np.triu_indices(n_channels))
+    vectors[..., diagonal] -= vectors[..., diagonal].mean(axis=(-2, -1), keepdims=True)
 
 
 def _stage_shares(starts: np.ndarray, stages: np.ndarray) -> np.ndarray:
