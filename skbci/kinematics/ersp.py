@@ -1,11 +1,9 @@
 """Event-related spectral perturbation: EEG as time-frequency images."""
 
-from dataclasses import replace
 from types import SimpleNamespace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-import torch
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,7 +13,6 @@ from .._signal.guard import Guard
 from .._signal.offsets import OffsetRule
 from .._signal.repair import GainRule, repair_trials
 from .._training import device_rule, prediction_device
-from .._validation.arrays import trial_blocks
 from .._validation.artefacts import channel_spreads, clean_eeg, typical_spread
 from .._validation.eeg import info_rule, read_training_eeg
 from .._validation.settings import (
@@ -31,8 +28,9 @@ from .._validation.settings import (
     several,
 )
 from .._validation.targets import read_training_targets
+from .baseline import with_baseline
 from .clock import StepClock
-from .spectrogram import ColumnScanner, Spectrogram
+from .spectrogram import ColumnScanner, Spectrogram, whole_trials
 from .wavelets import filter_bank, settling_samples
 
 # 100 dB below the EEG's own power: above rounding noise, and below anything recorded.
@@ -160,7 +158,7 @@ class ERSPTransformer(TransformerMixin, Estimator):
         spreads = channel_spreads(eeg)
         sample = sample[clean_eeg(spreads, usable.mean(axis=1))]
         plan = self._plain_plan(settings, clock, n_cycles, guard, sample, typical_spread(spreads))
-        self.plan_ = _with_baseline(plan, sample, settings.baseline, settings.device)
+        self.plan_ = with_baseline(plan, sample, settings.baseline, settings.device)
         self.n_features_in_ = raw.shape[1]
         return self
 
@@ -183,7 +181,7 @@ class ERSPTransformer(TransformerMixin, Estimator):
         if n_steps < 1:
             raise ValueError("The trials end before time 0. Pass trials that start at tmin.")
         self._check_output_size(raw, self.plan_.context + n_steps)
-        return _columns(self.plan_, raw, prediction_device(self.device))
+        return whole_trials(self.plan_, raw, prediction_device(self.device))
 
     def _plain_plan(
         self,
@@ -258,54 +256,3 @@ def _rows(freqs: Any, n_cycles: Any, sfreq: float) -> tuple[np.ndarray, np.ndarr
             f"A wavelet is longer than the limit of {_LONGEST_WAVELET:g} s. Lower n_cycles."
         )
     return freqs, cycles
-
-
-def _columns(plan: Spectrogram, raw: np.ndarray, device: torch.device) -> np.ndarray:
-    n_columns = plan.context + plan.clock.count(raw.shape[2])
-    # Frequencies vary fastest in memory, as they are computed; the result is a view.
-    columns = np.empty((*raw.shape[:2], n_columns, plan.bank.shape[2]), np.float32).swapaxes(2, 3)
-    scanner = ColumnScanner(plan, device)
-    for block in trial_blocks(columns, growth=1 / 64 if device.type == "cuda" else 1):
-        scanner.reset()
-        columns[block] = scanner.push(raw[block])
-    return columns
-
-
-def _with_baseline(
-    plan: Spectrogram, sample: np.ndarray, kind: str | None, device: torch.device
-) -> Spectrogram:
-    """Add the baseline, the slow row's spread and the fill to a plan that has none."""
-    n_columns = plan.context + plan.clock.count(sample.shape[2])
-    first = int(np.searchsorted(plan.samples(0, n_columns), plan.settled.max()))
-    has_rest = first < plan.context
-    if kind == "trial":
-        if not has_rest:
-            raise ValueError(
-                f"baseline='trial' needs context columns at least {plan.settled.max()} samples "
-                "into the epoch. Start the epochs earlier, or use baseline='fit'."
-            )
-        plan = replace(plan, own_baseline=(first, plan.context))
-    levels = _columns(plan, sample, device)
-    measured = ~np.isnan(levels) & levels.any(axis=(1, 2), keepdims=True)
-
-    def mean(values: np.ndarray, columns: slice) -> np.ndarray:
-        counts = measured[..., columns].sum(axis=(0, 3))
-        if not counts.all():
-            raise ValueError(
-                f"The wavelets need {plan.settled.max() + plan.ahead.max() + 1} samples of usable "
-                "signal, which the trials lack. Use longer epochs, or lower n_cycles."
-            )
-        return values.sum(axis=(0, 3), where=measured[..., columns], dtype=float) / counts
-
-    steps = slice(plan.context, None)
-    baseline, spread = plan.baseline.copy(), plan.spread.copy()
-    if kind == "fit":
-        rest = slice(first, plan.context if has_rest else None)
-        baseline = 10 * np.log10(mean(np.exp(levels[..., rest] * (np.log(10) / 10)), rest))
-    elif kind is None:
-        baseline -= 20 * np.log10(plan.scale)
-    fill = mean(levels[..., steps], steps) - baseline
-    if plan.has_slow_row:
-        slow = levels[:, :, 0, steps].std(axis=(0, 2), where=measured[:, :, 0, steps], dtype=float)
-        baseline[:, 0], fill[:, 0], spread[:, 0] = 0, 0, np.maximum(slow, 1e-4)
-    return replace(plan, baseline=baseline, spread=spread, fill=fill)

@@ -11,6 +11,7 @@ from .._signal.guard import Guard
 from .._signal.offsets import Centring, OffsetRule
 from .._signal.repair import GainRule, Repair
 from .._training import to_array, to_tensor
+from .._validation.arrays import trial_blocks
 from .clock import StepClock
 
 # Columns are computed in blocks of about this many values, which stay in cache.
@@ -176,6 +177,18 @@ class ColumnScanner:
         kernels = functional.pad(self._bank.T, (extra, 0)).reshape(len(self._bank.T), 1, -1, step)
         filtered = functional.conv2d(phases.permute(0, 3, 1, 2), kernels.permute(0, 3, 1, 2))
         return filtered[:, :, 0].mT
+
+
+def whole_trials(plan: Spectrogram, raw: np.ndarray, device: torch.device) -> np.ndarray:
+    """``(n_trials, n_channels, n_freqs, n_columns)``."""
+    n_columns = plan.context + plan.clock.count(raw.shape[2])
+    # Frequencies vary fastest in memory, as they are computed; the result is a view.
+    columns = np.empty((*raw.shape[:2], n_columns, plan.bank.shape[2]), np.float32).swapaxes(2, 3)
+    scanner = ColumnScanner(plan, device)
+    for block in trial_blocks(columns, growth=1 / 64 if device.type == "cuda" else 1):
+        scanner.reset()
+        columns[block] = scanner.push(raw[block])
+    return columns
 
 
 def _own_baseline(levels: Tensor, plan: Spectrogram) -> Tensor:

@@ -102,9 +102,11 @@ def test_a_frozen_decoder_scores_nothing_on_noise_that_it_has_seen(scoring, froz
 
 
 @pytest.mark.parametrize("tmin", [0, -0.2, -1.5])
-@pytest.mark.parametrize("options", [{}, {"baseline": None}, {"causal": False}])
+@pytest.mark.parametrize("options", [{}, {"baseline": None}, {"causal": False}, "low-pass"])
 def test_the_ersps_start_up_tells_a_linear_decoder_nothing(tmin, options):
     X = np.random.default_rng(0).standard_normal((400, 6, round(100 * (1.76 - tmin))))
+    if options == "low-pass":
+        X, options = skbci.CausalBandpass(None, 4, sfreq=100).fit_transform(X), {}
     speed = np.tile(np.sin(np.linspace(0, 2.2, 44)) ** 2, (400, 1))
     pipeline = make_pipeline(
         skbci.ERSPTransformer(sfreq=100, tmin=tmin, freqs=[0, 6, 10, 20, 30], **options),
