@@ -25,8 +25,8 @@ data = datasets.make_motor_imagery(
 epochs = mne.EpochsArray(data.X, mne.create_info(22, data.sfreq, "eeg"))
 pipeline = make_pipeline(
     skbci.CausalBandpass(8, 32),
-    skbci.DomainAligner(),
-    skbci.SlidingWindowClassifier(sfreq=epochs.info["sfreq"], random_state=0),
+    skbci.DomainAligner(info=epochs.info),
+    skbci.SlidingWindowClassifier(info=epochs.info, random_state=0),
 ).fit(epochs[:80], data.y[:80])
 print(f"Day 2: {pipeline.score(epochs[90:], data.y[90:]):.2f}")
 pipeline[1].adapt(pipeline[0].transform(epochs[80:90]))

@@ -3,7 +3,7 @@ Save, load and decode live
 ==========================
 
 Calibrate, store the model, and replay new trials in chunks as an amplifier would send them. The
-band-pass is in the pipeline, so training and live data are filtered alike.
+selector has its own band-pass, so training and live data are filtered alike.
 
 With ``SKBCI_DATA`` set (see :doc:`../benchmarks`), this replays a PhysioNet EDF file.
 """
@@ -14,7 +14,6 @@ from pathlib import Path
 
 import mne
 import numpy as np
-from sklearn.pipeline import make_pipeline
 
 import skbci
 from skbci.datasets import make_motor_imagery
@@ -39,13 +38,10 @@ def read_run(run):
 runs = [read_run(4), read_run(8)]
 X = np.array([eeg[:, start : start + N_TIMES] for eeg, starts, _ in runs for start in starts])
 y = np.concatenate([labels for _, _, labels in runs])
-pipeline = make_pipeline(
-    skbci.CausalBandpass(8, 32, sfreq=SFREQ),
-    skbci.TSEWindowSelector(sfreq=SFREQ, time_cost=0.1, random_state=0),
-).fit(X, y)
+selector = skbci.TSEWindowSelector(sfreq=SFREQ, time_cost=0.1, random_state=0).fit(X, y)
 
 with tempfile.TemporaryDirectory() as folder:
-    skbci.save(pipeline, Path(folder) / "calibration.skbci")
+    skbci.save(selector, Path(folder) / "calibration.skbci")
     stream = skbci.Stream(skbci.load(Path(folder) / "calibration.skbci"))
 
 # %%
@@ -53,7 +49,7 @@ eeg, starts, labels = read_run(12)
 for start, label in zip(starts, labels, strict=True):
     stream.reset()
     now = start
-    while stream.decision is None:
+    while not stream.finished:
         stream.push(eeg[:, now : now + CHUNK])
         now += CHUNK
-    print(f"{label:>10}: decided {stream.decision:>10} after {(now - start) / SFREQ:.1f} s")
+    print(f"{label:>10}: decided {stream.decision!s:>10} after {(now - start) / SFREQ:.1f} s")
