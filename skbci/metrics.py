@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from ._validation.outliers import without_codes
+from ._validation.outliers import without_codes, without_outliers
 from ._validation.settings import one_of, positive
 from ._validation.targets import read_trajectories
 
@@ -138,6 +138,8 @@ _METRICS = {"r": trajectory_correlation, "rmse": trajectory_rmse}
 def _axis_score(
     y_true: Any, y_pred: Any, *, metric: str, axis: int | None, sample_weight: Any = None
 ) -> float:
+    # What fit has taken for missing is not scored either.
+    y_true = without_outliers(read_trajectories(y_true, name="y_true")).reshape(np.shape(y_true))
     scores = _METRICS[metric](
         y_true, y_pred, per_axis=axis is not None, sample_weight=sample_weight
     )

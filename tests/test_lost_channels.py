@@ -208,3 +208,11 @@ def test_a_channel_that_is_loud_in_one_class_is_signal(name):
     model = clone(MODELS[name]).fit(X[:40], y[:40])
     assert model.score(X[40:], y[40:]) == 1
     assert not any(skbci.dropped_channels(model, X[40:]))
+
+
+@pytest.mark.parametrize("name", ["selector", "network", "aligned"])
+def test_a_channel_with_its_own_gain_throughout_is_turned_down_and_used(name):
+    (X, y), (X_test, _) = data(name), data(name, seed=1)
+    gains = np.r_[1000, np.ones(7)][:, None]
+    found = clone(MODELS[name]).fit(gains * X, y).predict_proba(gains * X_test)
+    assert np.abs(found - output(name, X_test)).mean() < 0.03

@@ -16,7 +16,7 @@ from .._base import Estimator
 from .._signal.guard import Guard
 from .._training import prediction_device, to_array
 from .._validation.eeg import WHOLE_BAND, Recording, read_training_eeg
-from .._validation.settings import positive, several
+from .._validation.settings import one_of, positive, several
 from .._validation.targets import read_labels
 from .agent import WindowAgent
 from .conditioning import automatic_band
@@ -27,8 +27,8 @@ from .windows import WindowOutputs
 
 
 def band_rule(name: str, value: Any) -> Any:
-    automatic = value is None or (isinstance(value, str) and value == "auto")
-    return value if automatic else several(positive, 2)(name, value)
+    named = value is None or isinstance(value, str)
+    return (one_of("auto", None) if named else several(positive, 2))(name, value)
 
 
 class WindowClassifier(ClassifierMixin, Estimator):

@@ -10,7 +10,7 @@ from .spectrogram import Spectrogram, whole_trials
 # A row this far below the strongest has been emptied by a filter, whose start then shows.
 _EMPTIED_DB = 35.0
 _RINGING_DB, _QUIET_DB = 1.0, 0.25
-_NARROW_KERNELS = 2
+_RINGING_KERNELS = 2
 
 
 def with_baseline(
@@ -18,41 +18,40 @@ def with_baseline(
 ) -> Spectrogram:
     """Add the baseline, the slow row's spread and the fill to a plan that has none."""
     n_columns = plan.context + plan.clock.count(sample.shape[2])
-    first = int(np.searchsorted(plan.samples(0, n_columns), plan.settled.max()))
+    samples = plan.samples(0, n_columns)
+    # A wavelet longer than the epoch leaves its row at the fill.
+    fits = np.any(plan.measured(samples[plan.context :], sample.shape[2]), axis=0)
+    if not (fits[int(plan.has_slow_row) :].any() or fits.all()):
+        raise ValueError("Every wavelet is longer than the trials. Lower n_cycles.")
+    settled = plan.settled[fits].max()
+    first = int(np.searchsorted(samples, settled))
     has_rest = first < plan.context
     if kind == "trial":
         if not has_rest:
             raise ValueError(
-                f"baseline='trial' needs context columns at least {plan.settled.max()} samples "
-                "into the epoch. Start the epochs earlier, or use baseline='fit'."
+                f"baseline='trial' needs context columns at least {settled} samples into the "
+                "epoch. Start the epochs earlier, or use baseline='fit'."
             )
         plan = replace(plan, own_baseline=(first, plan.context))
     levels = whole_trials(plan, sample, device)
     measured = ~np.isnan(levels) & levels.any(axis=(1, 2), keepdims=True)
-    if kind != "trial" and plan.settled.any():
-        samples = plan.samples(0, n_columns)
-        plan = replace(plan, settled=_past_ringing(plan, samples, levels, measured))
-        measured &= samples >= plan.settled[:, None]
-        first = int(np.searchsorted(samples, plan.settled.max()))
-        has_rest = first < plan.context
 
-    def mean(values: np.ndarray, columns: slice) -> np.ndarray:
+    def mean(values: np.ndarray, columns: slice, otherwise: float) -> np.ndarray:
         counts = measured[..., columns].sum(axis=(0, 3))
-        if not counts.all():
-            raise ValueError(
-                f"The wavelets need {plan.settled.max() + plan.ahead.max() + 1} samples of usable "
-                "signal, which the trials lack. Use longer epochs, or lower n_cycles."
-            )
-        return values.sum(axis=(0, 3), where=measured[..., columns], dtype=float) / counts
+        sums = values.sum(axis=(0, 3), where=measured[..., columns], dtype=float)
+        return np.where(counts, sums / counts.clip(min=1), otherwise)
 
     steps = slice(plan.context, None)
     baseline, spread = plan.baseline.copy(), plan.spread.copy()
     if kind == "fit":
         rest = slice(first, plan.context if has_rest else None)
-        baseline = 10 * np.log10(mean(np.exp(levels[..., rest] * (np.log(10) / 10)), rest))
+        baseline = 10 * np.log10(mean(np.exp(levels[..., rest] * (np.log(10) / 10)), rest, 1))
     elif kind is None:
         baseline -= 20 * np.log10(plan.scale)
-    fill = mean(levels[..., steps], steps) - baseline
+    if kind != "trial" and plan.settled.any():
+        plan = replace(plan, settled=_past_ringing(plan, samples, levels, measured))
+        measured &= samples >= plan.settled[:, None]
+    fill = mean(levels[..., steps], steps, 0) - baseline
     if plan.has_slow_row:
         slow = levels[:, :, 0, steps].std(axis=(0, 2), where=measured[:, :, 0, steps], dtype=float)
         baseline[:, 0], fill[:, 0], spread[:, 0] = 0, 0, np.maximum(slow, 1e-4)
@@ -75,8 +74,8 @@ def _past_ringing(
         return plan.settled
     excess = np.abs((course[emptied, :half] - steady[emptied, None]).mean(axis=0))
     quiet = samples[known][np.argmax(np.r_[excess, 0] < _QUIET_DB)] * (excess[0] > _RINGING_DB)
-    if emptied.mean() > 1 / 3:
-        # A narrow filter is slow to fill its own band too, which shows less.
-        quiet = max(quiet, min(_NARROW_KERNELS * len(plan.bank), samples[known][half]))
+    longest = min(_RINGING_KERNELS * len(plan.bank), samples[known][half])
+    # A narrow filter is slow to fill its own band too, which shows less.
+    quiet = longest if emptied.mean() > 1 / 3 else min(quiet, longest)
     # Beside so little power, even a wavelet's last percent shows the start.
     return np.max([plan.settled, quiet * is_power, len(plan.bank) * emptied], axis=0)

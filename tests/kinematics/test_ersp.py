@@ -76,3 +76,12 @@ def test_on_steady_noise_every_column_reads_alike_and_labels_are_ignored(tmin, b
     ersp = ERSPTransformer(sfreq=100, tmin=tmin, step=0.04, baseline=baseline)
     by_column = ersp.fit_transform(X, ["a", "b"] * 100).mean(axis=(0, 1))
     assert np.abs(by_column - by_column[:, -20:].mean(axis=1, keepdims=True)).max() < 1
+
+
+def test_a_wavelet_longer_than_the_epoch_leaves_its_row_constant():
+    X = cases.reaching()[0]
+    ersp = cases.ersp(freqs=[2, 20], n_cycles=7)
+    spreads = ersp.fit_transform(X).std(axis=(0, 1, 3))
+    assert spreads[0] == 0 < 3 < spreads[1]
+    with pytest.raises(ValueError, match="Every wavelet is longer"):
+        ersp.set_params(freqs=[0, 2]).fit(X)

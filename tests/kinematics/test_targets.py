@@ -53,6 +53,13 @@ def test_codes_and_masks_are_missing_in_scores_too():
             assert metric(given, decoded) == metric(y, decoded)
 
 
+def test_a_scorer_leaves_out_a_trial_in_another_unit():
+    (X, y), model = cases.reaching(seed=1), cases.fitted("ridge")
+    expected = metrics.rmse_scorer(model, X[1:], y[1:])
+    y[0] *= 1000
+    assert metrics.rmse_scorer(model, X, y) == pytest.approx(expected)
+
+
 @pytest.mark.parametrize("n_trials", [12, 24, 36])
 def test_runs_in_two_units_are_refused(n_trials):
     decoded, y = cases.decoded_reaches()
