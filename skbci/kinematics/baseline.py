@@ -9,7 +9,7 @@ from .spectrogram import Spectrogram, whole_trials
 
 # A row this far below the strongest has been emptied by a filter, whose start then shows.
 _EMPTIED_DB = 35.0
-_RINGING_DB, _QUIET_DB = 1.0, 0.25
+_SLOPE_DB, _RINGING_DB = 3.0, 1.0
 _RINGING_KERNELS = 2
 
 
@@ -67,15 +67,18 @@ def _past_ringing(
     if known.sum() < 4:
         return plan.settled
     course = (levels.sum(axis=(0, 1), where=measured) / counts.clip(min=1))[:, known]
+    times, n_taps = samples[known], len(plan.bank)
     half = course.shape[1] // 2
     steady = np.median(course[:, half:], axis=1)
     emptied = is_power & (steady < steady[is_power].max() - _EMPTIED_DB)
     if not emptied.any():
         return plan.settled
-    excess = np.abs((course[emptied, :half] - steady[emptied, None]).mean(axis=0))
-    quiet = samples[known][np.argmax(np.r_[excess, 0] < _QUIET_DB)] * (excess[0] > _RINGING_DB)
-    longest = min(_RINGING_KERNELS * len(plan.bank), samples[known][half])
-    # A narrow filter is slow to fill its own band too, which shows less.
-    quiet = longest if emptied.mean() > 1 / 3 else min(quiet, longest)
+    early = course[emptied].mean(axis=0)
+    # Ringing fades at once, where a change in the brain's rhythms comes when it will.
+    fading = abs(early[0] - early[min(half, np.searchsorted(times, times[0] + n_taps // 2))])
+    # A narrow filter rings on its slopes too, which shows less.
+    slopes = (steady < steady[is_power].max() - _SLOPE_DB) & (emptied.mean() > 1 / 3)
+    ringing = is_power & (slopes | (fading > _RINGING_DB))
+    quiet = min(_RINGING_KERNELS * n_taps, times[half])
     # Beside so little power, even a wavelet's last percent shows the start.
-    return np.max([plan.settled, quiet * is_power, len(plan.bank) * emptied], axis=0)
+    return np.max([plan.settled, quiet * ringing, n_taps * emptied], axis=0)
