@@ -15,6 +15,8 @@ _BLOCK_SECONDS, SPAN_BLOCKS = 0.05, 5
 RANGE = 5.0
 #: Nor does it change by this many times its mean change between two samples.
 JUMP = 15.0
+# On another day or head, a sound channel's level changes by less than this against the others.
+_CONTACT = 10.0
 _DEAD = 1e-4
 _SAMPLE_VALUES = 2**19
 
@@ -75,11 +77,19 @@ class Guard:
         jump = usual_by_class(sizes, codes).max(axis=0)
         return cls(watch, span, level * live, floor, ceiling, jump, stand_ins)
 
-    def amplified(self, gain: float) -> "Guard":
-        """The same guard for a recording with ``gain`` times the amplitude."""
-        sizes = {name: gain * getattr(self, name) for name in ("level", "floor", "ceiling", "jump")}
-        stand_ins = replace(self.stand_ins, covariance=gain**2 * self.stand_ins.covariance)
-        return replace(self, stand_ins=stand_ins, **sizes)
+    def recalibrated(self, raw: np.ndarray) -> "Guard":
+        """This guard at the levels of other trials. A channel that is far off there stays lost."""
+        levels = np.abs(LiveFilter(self.watch).push(some_trials(raw, 32))).mean(axis=-1)
+        ratios = usual_by_class(levels, None)[0] / np.where(self.level > 0, self.level, np.inf)
+        common = float(np.median(ratios[self.level > 0])) or 1.0
+        gains = np.where(
+            (ratios > common / _CONTACT) & (ratios < common * _CONTACT), ratios, common
+        )
+        sizes = {
+            name: gains * getattr(self, name) for name in ("level", "floor", "ceiling", "jump")
+        }
+        covariance = np.outer(gains, gains) * self.stand_ins.covariance
+        return replace(self, stand_ins=replace(self.stand_ins, covariance=covariance), **sizes)
 
     @property
     def trim(self) -> np.ndarray:

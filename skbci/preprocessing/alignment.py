@@ -132,8 +132,7 @@ class DomainAligner(TransformerMixin, Estimator):
             likeness.check_reference(raw)
             if likeness.other_filter(raw, slight=True):
                 raw = filtered_like(raw, self.spectrum_)
-            gain = likeness.gain(raw)
-            guard, likeness = self.guard_.amplified(gain), likeness.amplified(gain)
+            guard, likeness = self.guard_.recalibrated(raw), likeness.amplified(likeness.gain(raw))
         else:
             guard = None
         reference, offset = self._reference(raw, guard, None)

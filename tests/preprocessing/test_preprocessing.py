@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import signal
 
-from skbci import CausalBandpass, DomainAligner
+from skbci import CausalBandpass, DomainAligner, dropped_channels
 
 from .. import cases
 
@@ -52,3 +52,10 @@ def test_only_an_explicit_calibration_adapts_it():
     assert_white(aligner.adapt(new[:10]).transform(new[10:]), 0.12)
     routed = DomainAligner().fit(mixed(0), X_target_unlabeled=new[:10])
     assert_allclose(routed.transform(new), aligner.transform(new))
+
+
+def test_a_calibration_takes_up_each_channels_own_gain():
+    new = np.array([[4], [0.3], [1], [0.25]]) * mixed(0)
+    aligner = DomainAligner(shrinkage=1e-6).fit(mixed(0)).adapt(new[:20])
+    assert_white(aligner.transform(new[20:]), 0.12)
+    assert not any(dropped_channels(aligner, new))
