@@ -34,39 +34,46 @@ def with_baseline(
             )
         plan = replace(plan, own_baseline=(first, plan.context))
     levels = whole_trials(plan, sample, device)
-    measured = ~np.isnan(levels) & levels.any(axis=(1, 2), keepdims=True)
+    has_signal = levels.any(axis=(1, 2))
+    # Trials that count in each row and column. Those without a signal are 0, and add to no sum.
+    counts = plan.measured(samples, sample.shape[2]).T * has_signal.sum(axis=0)
 
-    def mean(values: np.ndarray, columns: slice, otherwise: float) -> np.ndarray:
-        counts = measured[..., columns].sum(axis=(0, 3))
-        sums = values.sum(axis=(0, 3), where=measured[..., columns], dtype=float)
-        return np.where(counts, sums / counts.clip(min=1), otherwise)
+    def mean(totals: np.ndarray, columns: slice, otherwise: float) -> np.ndarray:
+        """``(n_channels, n_freqs)``, from ``totals`` over the trials in those columns."""
+        n_values = counts[:, columns].sum(axis=1)
+        sums = totals.sum(axis=2, where=counts[:, columns] > 0, dtype=float)
+        return np.where(n_values, sums / n_values.clip(min=1), otherwise)
 
     steps = slice(plan.context, None)
     baseline, spread = plan.baseline.copy(), plan.spread.copy()
     if kind == "fit":
         rest = slice(first, plan.context if has_rest else None)
-        baseline = 10 * np.log10(mean(np.exp(levels[..., rest] * (np.log(10) / 10)), rest, 1))
+        power = np.exp(levels[..., rest] * (np.log(10) / 10))
+        power *= has_signal[:, None, None, rest]
+        baseline = 10 * np.log10(mean(power.sum(axis=0), rest, 1))
     elif kind is None:
         baseline -= 20 * np.log10(plan.scale)
+    totals = levels.sum(axis=0)
     if kind != "trial" and plan.settled.any():
-        plan = replace(plan, settled=_past_ringing(plan, samples, levels, measured))
-        measured &= samples >= plan.settled[:, None]
-    fill = mean(levels[..., steps], steps, 0) - baseline
+        plan = replace(plan, settled=_past_ringing(plan, samples, totals.mean(axis=0), counts))
+        counts *= samples >= plan.settled[:, None]
+    fill = mean(totals[..., steps], steps, 0) - baseline
     if plan.has_slow_row:
-        slow = levels[:, :, 0, steps].std(axis=(0, 2), where=measured[:, :, 0, steps], dtype=float)
+        slow = levels[:, :, 0, steps].std(
+            axis=(0, 2), where=has_signal[:, None, steps], dtype=float
+        )
         baseline[:, 0], fill[:, 0], spread[:, 0] = 0, 0, np.maximum(slow, 1e-4)
     return replace(plan, baseline=baseline, spread=spread, fill=fill)
 
 
 def _past_ringing(
-    plan: Spectrogram, samples: np.ndarray, levels: np.ndarray, measured: np.ndarray
+    plan: Spectrogram, samples: np.ndarray, totals: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
     """Each row's first sample after an earlier filter's ringing, which would tell the time."""
-    counts = measured.sum(axis=(0, 1))
     known, is_power = counts.all(axis=0), plan.settled > 0
     if known.sum() < 4:
         return plan.settled
-    course = (levels.sum(axis=(0, 1), where=measured) / counts.clip(min=1))[:, known]
+    course = totals[:, known] / counts[:, known]
     times, n_taps = samples[known], len(plan.bank)
     half = course.shape[1] // 2
     steady = np.median(course[:, half:], axis=1)

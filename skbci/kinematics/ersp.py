@@ -35,7 +35,7 @@ from .wavelets import filter_bank, settling_samples
 
 # 100 dB below the EEG's own power: above rounding noise, and below anything recorded.
 _FLOOR = 1e-10
-_BASELINE_TRIALS = 64
+_BASELINE_TRIALS, _FILL_TRIALS = 64, 16
 _LONGEST_WAVELET = 60.0
 # Past a trial's end, or this long after time 0, the offset follows the drift as slowly.
 _DRIFT_SECONDS = 8.0
@@ -153,7 +153,7 @@ class ERSPTransformer(TransformerMixin, Estimator):
 
         self.recording_ = recording.reading(raw, (0.0, max(8.0, self.freqs_[-1])))
         guard = Guard.learn(raw, sfreq, None)
-        sample = some_trials(raw, _BASELINE_TRIALS)
+        sample = some_trials(raw, _FILL_TRIALS if settings.baseline is None else _BASELINE_TRIALS)
         eeg, usable, _ = repair_trials(guard, sample)
         spreads = channel_spreads(eeg)
         sample = sample[clean_eeg(spreads, usable.mean(axis=1))]
