@@ -34,7 +34,7 @@ def with_baseline(
             )
         plan = replace(plan, own_baseline=(first, plan.context))
     levels = whole_trials(plan, sample, device)
-    has_signal = levels.any(axis=(1, 2))
+    has_signal = np.any(levels, axis=(1, 2))
     # Trials that count in each row and column. Those without a signal are 0, and add to no sum.
     counts = plan.measured(samples, sample.shape[2]).T * has_signal.sum(axis=0)
 
