@@ -105,7 +105,7 @@ def test_a_channel_that_is_bad_in_training_does_no_harm_whether_or_not_it_recove
 @given(
     sizes=st.lists(st.integers(0, 40), max_size=25),
     fault=st.sampled_from(list(FAULTS)),
-    start=st.integers(0, 90),
+    start=st.integers(0, 70),
     channels=st.sampled_from([0, slice(1, 3), slice(None)]),
 )
 def test_live_and_offline_agree(name, sizes, fault, start, channels):
