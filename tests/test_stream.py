@@ -32,7 +32,7 @@ def test_any_chunking_gives_the_offline_output(name, sizes, trial):
 
 
 @pytest.mark.parametrize("name", ["bandpass", "ersp", "ridge", "trajectory"])
-@given(cut=st.integers(55, 135), gain=st.sampled_from([0.0, -3.0, 1e6]))
+@given(cut=st.integers(55, 145), gain=st.sampled_from([0.0, -3.0, 1e6]))
 def test_later_samples_never_change_earlier_steps(name, cut, gain):
     case, model = CASES[name], cases.fitted(name)
     X = case.make(seed=1)[0][:3]
