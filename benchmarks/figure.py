@@ -3,7 +3,6 @@
 import matplotlib.pyplot as plt
 
 from skbci import TSEWindowSelector, plotting
-
 from . import recordings
 from .reporting import ROOT
 

@@ -19,11 +19,9 @@ from sklearn.model_selection import GroupKFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
 
 import skbci
-from skbci._base import SILENT
 from skbci.datasets import make_motor_imagery
 from skbci.evaluation import decision_report
 from skbci.imagery import PUBLISHED_RECIPE
-
 from . import recordings
 from .reporting import CACHE, spread, write_table
 
@@ -104,15 +102,14 @@ def task(name, seed):
 class Rewindable(skbci.TSEWindowSelector):
     """Keeps its first stage's out-of-fold outputs, so that ablations retrain only the agent."""
 
-    def _fit_agent(self, outputs, codes, folds, settings, seed):
+    def _fit_decider(self, outputs, codes, folds, settings, seed):
         self.kept_ = outputs, codes, seed
-        return super()._fit_agent(outputs, codes, folds, settings, seed)
+        return super()._fit_decider(outputs, codes, folds, settings, seed)
 
     def with_agent(self, **changes):
         other = copy.copy(self).set_params(fallback=False, **changes)
-        other._progress = SILENT
         outputs, codes, seed = self.kept_
-        other._fit_agent(outputs, codes, [], other._settings(), seed)
+        other._fit_decider(outputs, codes, [], other._checked(), seed)
         return other
 
 

@@ -18,7 +18,6 @@ from threadpoolctl import threadpool_limits
 import skbci
 from skbci import datasets, evaluation, plotting
 from skbci.backbones import BACKBONES
-
 from .reporting import processor, write_table
 from .speed.timing import timed
 

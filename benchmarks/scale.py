@@ -17,7 +17,6 @@ import psutil
 
 import skbci
 from skbci.datasets import make_motor_imagery, make_reaching
-
 from .interfaces import trajectory_pipeline
 from .reporting import write_table
 

@@ -15,7 +15,6 @@ import skbci
 from skbci.datasets import make_reaching
 from skbci.kinematics import PUBLISHED_DECODER
 from skbci.metrics import trajectory_correlation, trajectory_rmse
-
 from . import recordings
 from .reporting import CACHE, spread, write_table
 

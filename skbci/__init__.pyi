@@ -1,6 +1,11 @@
 from . import backbones, datasets, evaluation, imagery, kinematics, metrics, plotting, preprocessing
 from .channels import dropped_channels
-from .imagery import NeuralClassifier, SlidingWindowClassifier, TSEWindowSelector
+from .imagery import (
+    FilterBankClassifier,
+    NeuralClassifier,
+    SlidingWindowClassifier,
+    TSEWindowSelector,
+)
 from .kinematics import (
     CNNLSTMVelocityRegressor,
     ERSPTransformer,
@@ -19,6 +24,7 @@ __all__ = [
     "CausalBandpass",
     "DomainAligner",
     "ERSPTransformer",
+    "FilterBankClassifier",
     "MeanTrajectoryRegressor",
     "NeuralClassifier",
     "ResidualSACCorrector",

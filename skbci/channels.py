@@ -1,13 +1,16 @@
 """Show which channels a fitted model does without."""
 
+from functools import partial
 from typing import Any
 
+import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import Estimator
-from ._pipelines import channel_names, working_steps
-from ._signal.repair import Repair
-from ._validation.arrays import trial_blocks
+from ._core.pipelines import channel_names, steps_of
+from ._core.signal.guard import Guard
+from ._core.signal.repair import repair
+from ._core.signal.stages import offline
+from ._core.validation.eeg import Recording
 
 
 def dropped_channels(fitted: Any, X: Any) -> list[list[Any]]:
@@ -27,18 +30,20 @@ def dropped_channels(fitted: Any, X: Any) -> list[list[Any]]:
         there was no usable signal, all are listed.
     """
     check_is_fitted(fitted)
-    steps = [step for _, step in working_steps(fitted)]
+    steps = [step for _, step in steps_of(fitted)]
     for step in steps:
-        if isinstance(step, Estimator) and (guard := step._guard()) is not None:
-            raw, dropped = step.recording_.read(X), []
-            for block in trial_blocks(raw, growth=8):
-                repair = Repair(guard)
-                repair.push(raw[block])
-                dropped += [channel_names(steps, mask) for mask in repair.dropped]
-            return dropped
+        recording = getattr(step, "recording_", None)
+        if isinstance(recording, Recording) and recording.guard:
+            masks = offline([partial(_dropped, recording.guard)], recording.read(X))
+            return [channel_names(steps, mask) for mask in masks]
         if step is not steps[-1]:
             X = step.transform(X)
     raise ValueError(
         "No step of this model looks for lost channels. Pass one that classifies, aligns or "
         "decodes EEG; if it was stored by skbci 0.1, fit it again."
     )
+
+
+def _dropped(guard: Guard, chunk: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
+    _, state = repair(guard, chunk, state)
+    return state.dropped, state

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import make_scorer
 
-from ._validation.outliers import without_codes, without_outliers
-from ._validation.settings import one_of, positive
-from ._validation.targets import read_trajectories
+from ._core.rules import one_of, positive
+from ._core.validation.outliers import without_codes, without_outliers
+from ._core.validation.targets import read_trajectories
 
 __all__ = [
     "correlation_scorer",
@@ -72,12 +72,8 @@ def trajectory_rmse(
 
     Parameters
     ----------
-    y_true, y_pred : array-like of shape (n_trials, n_steps, n_axes) or (n_trials, n_steps)
-        Target and decoded trajectories.
-    per_axis : bool
-        Return each axis's value instead of their mean.
-    sample_weight : array-like of shape (n_trials,), optional
-        Weight of each trial.
+    y_true, y_pred, per_axis, sample_weight
+        As in :func:`trajectory_correlation`.
 
     Returns
     -------

@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from ._base import Estimator
-from ._pipelines import channel_names, check_steps_agree, working_steps
-from ._validation.arrays import as_real_array
-from ._validation.eeg import Recording
-from ._validation.stages import read_decoded
+from ._core.arrays import as_real_array
+from ._core.estimator import Estimator, Live
+from ._core.pipelines import channel_names, check_steps_agree, steps_of
+from ._core.signal.repair import Mending
+from ._core.signal.stages import advance
+from ._core.validation.eeg import Recording
+from ._core.validation.handovers import read_decoded
 from .kinematics import ResidualSACCorrector
 
 
@@ -35,11 +37,10 @@ class Stream:
     """
 
     def __init__(self, fitted: Any) -> None:
-        steps = working_steps(fitted)
-        self._stages = [
-            _live(name, step, last=index == len(steps) - 1)
-            for index, (name, step) in enumerate(steps)
-        ]
+        steps = list(steps_of(fitted))
+        paths = [_live(name, step, step is steps[-1][1]) for name, step in steps]
+        self._stages = [stage for path in paths for stage in path.stages]
+        self._idle_shape = paths[-1].idle_shape
         name, first = steps[0]
         self._eeg_steps = [step for _, step in steps if getattr(step, "recording_", None)]
         if not self._eeg_steps and not isinstance(first, ResidualSACCorrector):
@@ -50,28 +51,29 @@ class Stream:
         check_steps_agree(fitted)
         self._n_channels = first.n_features_in_
         self._flat = getattr(steps[-1][1], "flat_targets_", False)
+        self._patience = self._eeg_steps[0].recording_.n_times if self._eeg_steps else 0
         self.reset()
 
     @property
     def decision(self) -> Any:
         """The trial's label once it is decided; None until then, and for trajectories."""
-        return getattr(self._stages[-1], "decision", None)
+        return getattr(self._states[-1], "decision", None)
 
     @property
     def finished(self) -> bool:
         """Whether a classifier's trial is over. With no usable signal, it has no decision."""
-        return getattr(self._stages[-1], "finished", False)
+        return getattr(self._states[-1], "finished", False)
 
     @property
     def dropped_channels(self) -> list[Any]:
         """The channels that have been left out since the last reset, by name or else by index."""
-        repairs = [stage.repair for stage in self._stages if hasattr(stage, "repair")]
+        repairs = [state for state in self._states if isinstance(state, Mending)]
         return channel_names(self._eeg_steps, repairs[0].dropped[0]) if repairs else []
 
     def reset(self) -> None:
         """Start the next trial."""
-        for stage in self._stages:
-            stage.reset()
+        self._states: list[Any] = [None] * len(self._stages)
+        self._n_late = 0
         self._probe = np.empty((1, self._n_channels, 0))
         self._check_at = {n for step in self._eeg_steps for n in step.recording_.probe_lengths}
 
@@ -91,15 +93,18 @@ class Stream:
             What these samples complete: ``(n_new_steps, n_axes)`` velocities, or
             ``(n_new_windows, n_classes)`` running probabilities, which stop at the decision.
         """
-        if getattr(self._stages[-1], "abandoned", False):
+        if self.decision is None and self._n_late > self._patience:
             raise ValueError(
                 "This trial had no usable signal, so no decision will come. Check the "
                 "electrodes, and call reset(); wait for finished rather than for a decision."
             )
-        data = self._checked(chunk)
-        for stage in self._stages:
-            data = stage.push(data)
-        return data[0, :, 0] if self._flat else data[0]
+        data, output = self._checked(chunk), None
+        if self.finished:
+            self._n_late += data.shape[-1]
+        elif data.size:
+            output = advance(self._stages, data, self._states)
+        output = np.empty(self._idle_shape) if output is None else output[0]
+        return output[:, 0] if self._flat else output
 
     def _checked(self, chunk: Any) -> np.ndarray:
         samples = as_real_array(chunk, "chunk")
@@ -130,7 +135,7 @@ class Stream:
         last.recording_.check_start(probe)
 
 
-def _live(name: str, step: Any, last: bool) -> Any:
+def _live(name: str, step: Any, last: bool) -> Live:
     if not isinstance(step, Estimator):
         raise ValueError(
             f"{name} is not an skbci estimator, so it cannot be run causally. Take it out of "

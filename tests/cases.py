@@ -102,6 +102,9 @@ CASES = {
     "selector": Case(selector(), imagery, "predict_proba"),
     "sliding_riemann": Case(sliding("riemann"), imagery, "predict_proba"),
     "sliding_eegnet": Case(sliding(network()), imagery, "predict_proba"),
+    "filter_bank": Case(
+        skbci.FilterBankClassifier(sfreq=SFREQ, random_state=0), imagery, "predict_proba"
+    ),
     "neural": Case(network(), imagery, "predict_proba"),
     "bandpass": Case(skbci.CausalBandpass(sfreq=SFREQ), imagery, "transform"),
     "aligned": Case(

@@ -13,7 +13,6 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import make_pipeline
 
 import skbci
-
 from . import cases
 
 
@@ -26,6 +25,11 @@ ESTIMATORS = {
     "TSEWindowSelector": (cases.selector(), cases.imagery, "predict_proba"),
     "SlidingWindowClassifier": (
         cases.sliding(cases.network(random_state=None)),
+        cases.imagery,
+        "predict_proba",
+    ),
+    "FilterBankClassifier": (
+        skbci.FilterBankClassifier(sfreq=100, random_state=0),
         cases.imagery,
         "predict_proba",
     ),

@@ -6,8 +6,7 @@ from numpy.testing import assert_allclose
 from sklearn import clone
 
 from skbci.backbones import BACKBONES
-from skbci.imagery import PUBLISHED_RECIPE, sliding
-
+from skbci.imagery import PUBLISHED_RECIPE, base
 from . import cases
 from .imagery.test_window_classifiers import Power
 
@@ -71,13 +70,13 @@ def test_asking_for_a_missing_gpu_names_the_remedy(monkeypatch):
 def test_a_nested_networks_device_is_the_one_used(monkeypatch):
     devices = []
 
-    def stop(raw, codes, grid, sfreq, band, device):
-        devices.append(device)
+    def stop(*args):
+        devices.append(args[-1])
         raise KeyboardInterrupt
 
     model, data = cases.selector(cases.network(device="cuda:1")), cases.imagery()
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(sliding, "TrainingSet", stop)
+    monkeypatch.setattr(base, "TrainingSet", stop)
     with pytest.raises(KeyboardInterrupt):
         model.fit(*data)
     assert devices == [model._device()] == [torch.device("cuda:1")]

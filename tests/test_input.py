@@ -14,7 +14,6 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 import skbci
 from skbci.metrics import trajectory_correlation
-
 from . import cases
 from .cases import CASES, CHANNELS, as_epochs
 

@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 import skbci
 from skbci.datasets import make_motor_imagery
 from skbci.evaluation import evaluate_imagery, evaluate_trajectories
-
 from . import cases
 from .cases import CASES, CHANNELS, as_epochs
 

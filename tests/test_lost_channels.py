@@ -17,7 +17,6 @@ from sklearn.pipeline import make_pipeline
 import skbci
 from skbci.evaluation import decision_report
 from skbci.imagery import Action
-
 from . import cases
 
 NAMES = ["C3", "C4", "Cz", "Pz", "C1", "C2", "CP3", "CP4"]

@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 from scipy.stats import pearsonr
 
 from skbci import metrics
-
 from . import cases
 
 rng = np.random.default_rng(0)

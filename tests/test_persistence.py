@@ -4,6 +4,7 @@ import subprocess
 import sys
 import zipfile
 from functools import partial
+from itertools import starmap
 from pathlib import Path
 
 import joblib
@@ -22,7 +23,6 @@ from sklearn.preprocessing import FunctionTransformer
 from torch import nn
 
 import skbci
-
 from . import cases
 from .cases import CASES
 
@@ -71,6 +71,44 @@ def test_every_kind_of_format_1_model_predicts_as_it_did_also_when_stored_again(
         assert repr(clone(model)) == repr(model)
 
 
+@pytest.mark.parametrize("path", sorted(STORED.glob("format-2/*.skbci")), ids=lambda p: p.stem)
+def test_format_2_files_open_and_predict_as_they_did(path):
+    expected = np.load(path.with_suffix(".npz"))
+    output = getattr(skbci.load(path), str(expected["method"]))(expected["X"])
+    assert_allclose(output, expected["output"], atol=1e-4 * np.abs(expected["output"]).max())
+
+
+def same_state(ours, theirs):
+    """Whether two objects are equal in every attribute, at any depth."""
+    if isinstance(ours, list | tuple):
+        return type(ours) is type(theirs) and all(
+            starmap(same_state, zip(ours, theirs, strict=True))
+        )
+    if isinstance(ours, dict):
+        return ours.keys() == theirs.keys() and all(same_state(ours[k], theirs[k]) for k in ours)
+    if hasattr(ours, "__dict__"):
+        known = ({k: v for k, v in vars(own).items() if k[0] != "_"} for own in (ours, theirs))
+        return type(ours) is type(theirs) and same_state(*known)
+    return np.array_equal(ours, theirs, equal_nan=np.asarray(ours).dtype.kind == "f")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_layouts_leave_out_no_attribute(name, tmp_path):
+    skbci.save(cases.fitted(name), tmp_path / "m")
+    assert same_state(cases.fitted(name), skbci.load(tmp_path / "m"))
+
+
+def test_a_file_holds_parameters_and_flat_names_and_is_refused_if_one_is_missing(tmp_path):
+    skbci.save(cases.fitted("selector"), tmp_path / "m")
+    content = skops.io.load(tmp_path / "m")
+    assert content["model"]["parameters"] == cases.fitted("selector").get_params()
+    assert all(name.count(".") == 1 for name in content["model"]["fitted"])
+    del content["model"]["fitted"]["guard.level"]
+    skops.io.dump(content, tmp_path / "m")
+    with pytest.raises(ValueError, match="damaged.*guard.level"):
+        skbci.load(tmp_path / "m")
+
+
 def test_frozen_steps_and_odd_parameters_are_stored(tmp_path):
     X, y = cases.reaching()
     front = make_pipeline(
@@ -105,7 +143,7 @@ def test_a_users_own_model_loads_only_when_trusted(estimator, trusted, tmp_path)
 def test_tensors_that_would_be_lost_are_refused(tmp_path):
     classifier = make_pipeline(Covariances(), TangentSpace(), LogisticRegression())
     model = cases.sliding(classifier).fit(*cases.imagery())
-    model.stage_.model.classifier[0].weights_ = torch.ones(3)
+    model.stage_.models[0].classifier[0].weights_ = torch.ones(3)
     with pytest.raises(TypeError, match="skops cannot store"):
         skbci.save(model, tmp_path / "m")
 

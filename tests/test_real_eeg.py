@@ -9,7 +9,6 @@ from sklearn.pipeline import make_pipeline
 
 import skbci
 from skbci.metrics import trajectory_correlation
-
 from . import cases
 
 pytestmark = pytest.mark.filterwarnings("ignore")

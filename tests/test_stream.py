@@ -11,7 +11,6 @@ from sklearn.preprocessing import FunctionTransformer
 
 import skbci
 from skbci.imagery import PUBLISHED_RECIPE
-
 from . import cases
 from .cases import CASES, streamed
 

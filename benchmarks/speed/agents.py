@@ -14,12 +14,14 @@ from stable_baselines3 import SAC
 from stable_baselines3.common.vec_env import DummyVecEnv
 
 import skbci
-from skbci._base import SILENT
+from skbci._core.progress import SILENT
 from skbci.datasets import make_motor_imagery, make_reaching
-from skbci.imagery import agent, episode, phases, rewards
-from skbci.kinematics.environment import Senses, Watcher
+from skbci.imagery.decision import phases
+from skbci.imagery.decision.agent import learn_decider
+from skbci.imagery.decision.deciders import ALL_WINDOWS
+from skbci.imagery.decision.task import Task
+from skbci.kinematics.correction.environment import Sensed, Senses, World
 from skbci.metrics import trajectory_rmse
-
 from .timing import Race, timed
 
 
@@ -97,23 +99,19 @@ def _window_policy(n_trials, duration):
     stage = skbci.SlidingWindowClassifier(sfreq=128, random_state=0).fit(X[n_trials:], y[n_trials:])
     outputs = stage.stage_.outputs(X[:n_trials], torch.device("cpu"))
     proba, codes = outputs.proba, torch.from_numpy(np.searchsorted(stage.classes_, y[:n_trials]))
-    settings = skbci.TSEWindowSelector()._settings()
-    ours, trained = timed(lambda: agent.train_agent(outputs, codes, settings, 0, SILENT), 2)
-    pay = {
-        "window_cost": settings.time_cost * settings.stride,
-        "softness": agent._SOFTNESS * episode.margin(proba.mean(1)).mean().item(),
-    }
+    settings = skbci.TSEWindowSelector()._checked()
+    ours, learned = timed(
+        lambda: learn_decider(outputs, codes, settings, settings.stride, 0, SILENT), 2
+    )
+    task = Task(outputs, codes, "evidence", (1, 1, 1), True, settings.time_cost * settings.stride)
 
     def mean_return(actions):
-        paid = rewards.decision_reward(proba, codes, actions, weights=(1, 1, 1), **pay)
-        return paid.sum(1).mean().item()
+        return task.decision_reward(slice(None), actions).sum(1).mean().item()
 
-    start, reached = (
-        mean_return(episode.keep_all(outputs.usable)),
-        mean_return(trained.act(outputs)),
+    start, reached = (mean_return(own.act(outputs)) for own in (ALL_WINDOWS, learned.decider))
+    env = WindowEnv(
+        task.observations.numpy(), proba.numpy(), codes.numpy(), task.window_cost, task.softness
     )
-    observations = trained.observer.observe(trained.observer.describer().push(outputs))
-    env = WindowEnv(observations.numpy(), proba.numpy(), codes.numpy(), **pay)
     peer = MaskablePPO("MlpPolicy", env, gamma=1.0, seed=0, device="cpu")
 
     def choose(window, own, legal):
@@ -123,9 +121,7 @@ def _window_policy(n_trials, duration):
         )
 
     def good_enough():
-        score = mean_return(
-            episode.Walk((1, 1, 1), True, proba.device).advance(proba, choose).actions
-        )
+        score = mean_return(task.walk().advance(proba, choose).actions)
         return reached - 0.1 * (reached - start) - score, score
 
     theirs, capped, score = _until(good_enough, peer, 2048, budget=100 * ours)
@@ -163,6 +159,13 @@ class ResidualEnv(gymnasium.Env):
         )
 
 
+def _sensed(senses, decoded):
+    """What our agent sees, but for its own linear start."""
+    sensed = Sensed(*map(torch.from_numpy, senses.watch(decoded)[0]))
+    nothing = torch.empty(*decoded.shape[:2], 0)
+    return World.of(sensed, nothing, nothing).sensed.numpy()
+
+
 def corrector():
     yield from _corrector(128, tracker_rate=60)
     yield from _corrector(64, tracker_rate=20)
@@ -180,11 +183,11 @@ def _corrector(n_trials, tracker_rate):
     error = trajectory_rmse(wanted, senses.standard(model.predict(new)))
     # Half the range suits the peer better than our default, the whole of it.
     scale = 0.5 * np.ptp(senses.standard(y), axis=(0, 1))
-    sensed, base = Watcher(senses).push(new), senses.standard(new)
+    sensed, base = _sensed(senses, new), senses.standard(new)
 
     def env():
         return ResidualEnv(
-            Watcher(senses).push(decoded), senses.standard(decoded), senses.standard(y), scale
+            _sensed(senses, decoded), senses.standard(decoded), senses.standard(y), scale
         )
 
     def race(name, peer, target):

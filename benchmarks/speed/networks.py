@@ -16,8 +16,7 @@ from torch.nn import functional
 import skbci
 from skbci.backbones import BACKBONES
 from skbci.datasets import make_motor_imagery
-from skbci.kinematics.network import CNNLSTM, NetworkShape
-
+from skbci.kinematics.decoding.network import CNNLSTM, NetworkShape
 from ..textbook import TextbookTSLANet, cnn_image_by_image
 from .timing import Race, timed
 
@@ -76,8 +75,8 @@ def _epochs(name, n_channels, sfreq, seconds, n_epochs, target, whole=False):
     ours, _ = timed(lambda: model.fit(X[:N_TRAIN], labels[:N_TRAIN]), 2)
     accuracy = model.score(X[N_TRAIN:], labels[N_TRAIN:])
 
-    grid = model.stage_.grid
-    starts = grid.starts(grid.count(X.shape[2]))
+    grid = model.stage_.windows
+    starts = grid.all_starts(X.shape[2])
     windows = torch.from_numpy(np.stack([X[..., s : s + grid.length] for s in starts], 1) / X.std())
     torch.manual_seed(0)
     peer, recipe = _peer(name, n_channels, grid.length, sfreq), BACKBONES[name].recipe

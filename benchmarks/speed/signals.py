@@ -9,7 +9,6 @@ from sklearn.pipeline import make_pipeline
 
 import skbci
 from skbci.datasets import make_motor_imagery
-
 from .timing import Race, timed
 
 

@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .._layers import Dropout
+from skbci._core.layers import Dropout
 from .base import Backbone, Recipe
 from .layers import SelfAttention, SeparableFrontEnd, TokenConv, WindowPool, samples
 

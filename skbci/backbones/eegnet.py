@@ -4,7 +4,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .._layers import Dropout, causal_filter
+from skbci._core.layers import Dropout, causal_filter
 from .base import Backbone, Recipe
 from .layers import FilterNorm, SeparableFrontEnd, WindowPool, samples, uniform_weight
 

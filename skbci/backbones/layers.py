@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .._layers import attend, causal_filter
+from skbci._core.layers import attend, causal_filter
 
 
 def samples(seconds: float, sfreq: float) -> int:

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._layers import Dropout, causal_filter
+from skbci._core.layers import Dropout, causal_filter
 from .base import Backbone, Recipe
 from .layers import FilterNorm, WindowPool, mix_channels, safe_log, samples, uniform_weight
 

@@ -3,7 +3,7 @@
 import numpy as np
 from torch import Tensor, nn
 
-from .._layers import Dropout
+from skbci._core.layers import Dropout
 from .base import Backbone, Recipe
 from .layers import FilterNorm, ShallowFrontEnd, WindowPool, safe_log, samples
 

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .._layers import Dropout
+from skbci._core.layers import Dropout
 from .base import Backbone, Recipe
 from .layers import TokenConv, samples
 

@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 from moabb.datasets.base import BaseDataset
 
-from .._validation.eeg import is_epochs, read_training_eeg
-from .._validation.order import in_order, natural_key
-from .._validation.settings import number, one_of, positive, several
-from .._validation.targets import read_labels
+from skbci._core.rules import number, one_of, positive, several
+from skbci._core.validation.eeg import is_epochs, read_training_eeg
+from skbci._core.validation.order import in_order, natural_key
+from skbci._core.validation.targets import read_labels
 from ._recordings import Layout, common_reference, joins
 
 _VOLTS_PER = {"V": 1.0, "mV": 1e-3, "uV": 1e-6}
@@ -121,8 +121,8 @@ def as_moabb_dataset(
             raise ValueError(
                 "events and interval are for Raw recordings. Select and crop cut trials first."
             )
-        data, recording = read_training_eeg(X, sfreq=sfreq, needs=("sfreq",))
-        rate = positive("sfreq", recording.sfreq)
+        data, recording = read_training_eeg(X, sfreq=sfreq)
+        rate = positive("sfreq", recording.rate)
         if y is None and is_epochs(X):
             y = np.concatenate([_event_names(epochs) for epochs in items])
         classes, codes = read_labels(y, len(data))

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import signal, special
 
-from .._training import draw_seed
-from .._validation.settings import check_below_nyquist, check_size, count
+from skbci._core.modules import draw_seed
+from skbci._core.rules import check_below_nyquist, check_size, count
 from ._signals import Head, join_days, rhythm
 
 _CLASSES = ("left_hand", "right_hand", "feet", "tongue")
@@ -78,7 +78,7 @@ def make_motor_imagery(
         check_below_nyquist("band", band[1], sfreq)
     rng = np.random.default_rng(draw_seed(random_state))
     times = np.arange(-settling, n_times) / sfreq
-    days = []
+    days = {}
     for subject in range(1, n_subjects + 1):
         person = Head.of_person(rng, _electrodes(n_channels), _SOURCES)
         for day in range(1, n_days + 1):
@@ -96,15 +96,8 @@ def make_motor_imagery(
             eeg = head.record(rng, envelope * (mu + 0.6 * beta), sfreq, _NOISE)
             if band is not None:
                 eeg = signal.sosfilt(signal.butter(4, band, "band", fs=sfreq, output="sos"), eeg)
-            days.append(
-                {
-                    "X": eeg[..., settling:].astype(np.float32),
-                    "y": np.array(_CLASSES)[codes],
-                    "onset": onsets,
-                    "subject": np.full(n_trials, subject),
-                    "day": np.full(n_trials, day),
-                }
-            )
+            X = eeg[..., settling:].astype(np.float32)
+            days[subject, day] = {"X": X, "y": np.array(_CLASSES)[codes], "onset": onsets}
     data = join_days(days, sfreq=float(sfreq), tmin=0.0)
     return (data.X, data.y) if return_X_y else data
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._training import draw_seed
-from .._validation.settings import check_size, one_of
+from skbci._core.modules import draw_seed
+from skbci._core.rules import check_size, one_of
 from ._signals import Head, join_days, rhythm
 
 _ELECTRODES = {
@@ -77,7 +77,7 @@ def make_reaching(
     check_size(n_trials * n_subjects * n_days * 17 * len(times), "The data", "Ask for less.")
     steps = np.arange(int(times[-1] * tracker_rate + 1e-9) + 1) / tracker_rate
     rng = np.random.default_rng(draw_seed(random_state))
-    days = []
+    days = {}
     for subject in range(1, n_subjects + 1):
         person = Head.of_person(rng, np.array(list(_ELECTRODES.values())), _SOURCES)
         for day in range(1, n_days + 1):
@@ -85,15 +85,9 @@ def make_reaching(
             start = duration * rng.uniform(0.08, 0.18, (n_trials, 1))
             length = duration * rng.uniform(0.6, 0.8, (n_trials, 1))
             intended = _velocity(targets, start, length, times + _CORTEX_LEAD)
-            days.append(
-                {
-                    "X": _record(rng, person.on_new_day(rng), intended * duration, sfreq),
-                    "y": _velocity(targets, start, length, steps),
-                    "target": targets,
-                    "subject": np.full(n_trials, subject),
-                    "day": np.full(n_trials, day),
-                }
-            )
+            X = _record(rng, person.on_new_day(rng), intended * duration, sfreq)
+            y = _velocity(targets, start, length, steps)
+            days[subject, day] = {"X": X, "y": y, "target": targets}
     facts = {"sfreq": float(sfreq), "tmin": float(times[0]), "step": 1 / tracker_rate}
     data = join_days(days, ch_names=list(_ELECTRODES), **facts)
     return (data.X, data.y) if return_X_y else data

@@ -1,16 +1,16 @@
 """Find the joins in a recording, and bring several recordings to one layout."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import mne
 import numpy as np
-from scipy.signal import welch
 
-from .._signal.filters import MOTOR_BAND
-from .._validation.channels import brain_channels, channel_key
-from .._validation.likeness import is_averaged
+from skbci._core.signal.filters import MOTOR_BAND, spectrum_by_hertz
+from skbci._core.validation.channels import brain_channels, channel_key
+from skbci._core.validation.history import History
+from skbci._core.validation.likeness import is_averaged
 
 # What MNE, EEGLAB and BrainVision write where the signal does not carry on.
 _JOIN_MARKS = ("edge", "bad boundary", "bad_acq_skip", "boundary", "new segment")
@@ -85,17 +85,9 @@ def common_reference(recordings: Sequence[Any], names: Sequence[str]) -> str | N
     """The reference of several Raw or Epochs objects, which must share pass band and unit too."""
     if len(recordings) < 2:
         return None
-    references, bands, amplitudes = zip(*map(_describe, recordings), strict=True)
-    for what, values, remedy in (
-        ("reference", references, "Give them all one with set_eeg_reference()."),
-        ("pass band", bands, "Pass them unfiltered, or filter them alike."),
-    ):
-        for name, value in zip(names, values, strict=True):
-            if value != values[0]:
-                raise ValueError(
-                    f"The recordings differ in their {what}: {names[0]} has {values[0]}, but "
-                    f"{name} has {value}. {remedy}"
-                )
+    histories, amplitudes = zip(*map(_describe, recordings), strict=True)
+    for name, history in zip(names, histories, strict=True):
+        histories[0].check(history, MOTOR_BAND, names[0], name)
     low, high = int(np.argmin(amplitudes)), int(np.argmax(amplitudes))
     if amplitudes[high] > _AMPLITUDE_RATIO * amplitudes[low]:
         raise ValueError(
@@ -103,30 +95,24 @@ def common_reference(recordings: Sequence[Any], names: Sequence[str]) -> str | N
             f"{amplitudes[low]:.2g} in {names[low]}, so their unit or gain differs. Rescale them "
             "to one unit, and leave out any that is flat."
         )
-    return references[0]
+    return histories[0].reference
 
 
-def _describe(recording: Any) -> tuple[str, str, float]:
-    """The reference, the part of the sensorimotor band that was kept, and the amplitude there."""
-    info = recording.info
-    names = list(brain_channels(info, info["bads"]))
-    projected = recording.copy().load_data().apply_proj(verbose="error")
-    data = projected.get_data(names)
-    if is_averaged(data):
-        reference = _AVERAGE
-    elif info["custom_ref_applied"]:
-        flat = ~np.ptp(data, axis=-1).reshape(-1, len(names)).any(axis=0)
-        # A channel that was taken as the reference is left flat.
-        chosen = sorted(map(channel_key, np.array(names)[flat]))
-        reference = ", ".join(chosen) or "one that was set later"
-    else:
-        reference = "the one it was recorded with"
-    sfreq = info["sfreq"]
-    freqs, power = welch(data, sfreq, nperseg=min(data.shape[-1], round(sfreq)), average="median")
-    inside = (freqs >= min(MOTOR_BAND[0], sfreq / 4)) & (freqs <= MOTOR_BAND[1])
-    amplitude = np.sqrt(np.median(power[..., inside].sum(axis=-1)) * freqs[1])
-    band = f"{max(info['highpass'], MOTOR_BAND[0]):g}-{min(info['lowpass'], MOTOR_BAND[1]):g} Hz"
-    return reference, band, float(amplitude)
+def _describe(recording: Any) -> tuple[History, float]:
+    """Its history, with the reference as far as the samples show it, and its usual amplitude."""
+    info, history = recording.info, History.of(recording.info)
+    names = np.array(brain_channels(info, info["bads"]))
+    data = recording.copy().load_data().apply_proj(verbose="error").get_data(names.tolist())
+    trials = data.reshape(-1, *data.shape[-2:])
+    # A channel that was taken as the reference is left flat.
+    flat = sorted(map(channel_key, names[~np.ptp(trials, axis=-1).any(axis=0)]))
+    if is_averaged(trials):
+        history = replace(history, reference=_AVERAGE)
+    elif info["custom_ref_applied"] and flat:
+        history = replace(history, reference=", ".join(flat))
+    freqs, power = spectrum_by_hertz(trials, info["sfreq"])
+    inside = (freqs >= min(MOTOR_BAND[0], info["sfreq"] / 4)) & (freqs <= MOTOR_BAND[1])
+    return history, float(np.sqrt(power[inside].sum()) / len(freqs))
 
 
 def _good_channels(info: mne.Info) -> dict[tuple[str, str], str]:

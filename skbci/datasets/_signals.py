@@ -81,6 +81,9 @@ class Head:
         return np.exp(-0.5 * (distance / 0.35) ** 2).astype(np.float32)
 
 
-def join_days(days: list[dict[str, np.ndarray]], **facts: Any) -> Bunch:
-    """One Bunch from each day's per-trial arrays."""
-    return Bunch(**{key: np.concatenate([day[key] for day in days]) for key in days[0]}, **facts)
+def join_days(days: dict[tuple[int, int], dict[str, np.ndarray]], **facts: Any) -> Bunch:
+    """One Bunch from the per-trial arrays of each (subject, day)."""
+    parts = list(days.values())
+    subject, day = np.repeat(list(days), len(parts[0]["X"]), axis=0).T
+    joined = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+    return Bunch(**joined, subject=subject, day=day, **facts)

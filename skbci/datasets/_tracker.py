@@ -65,11 +65,8 @@ class _Jumps:
 
     @classmethod
     def find(cls, frames: Frames, rounding: float) -> "_Jumps":
-        interval, intervals, changes = (
-            frames.interval,
-            np.diff(frames.times),
-            np.diff(frames.values),
-        )
+        interval, intervals = frames.interval, np.diff(frames.times)
+        changes = np.diff(frames.values)
         # The value that is reached most often may be a sentinel, so it sets no standard.
         reached, counts = np.unique(frames.values[frames.fresh], return_counts=True)
         suspect = (frames.values == reached[counts.argmax()]) & (counts.max() > 1)

@@ -7,12 +7,12 @@ import mne
 import numpy as np
 from sklearn.utils import Bunch
 
-from .._validation.arrays import as_real_array
-from .._validation.channels import brain_channels
-from .._validation.likeness import is_averaged
-from .._validation.settings import one_of, positive
-from ..kinematics.clock import DEFAULT_STEP, StepClock
-from ..metrics import read_trials_of_steps
+from skbci._core.arrays import as_real_array
+from skbci._core.rules import one_of, positive
+from skbci._core.validation.channels import brain_channels
+from skbci._core.validation.likeness import is_averaged
+from skbci.kinematics.frames.clock import DEFAULT_STEP, step_framer
+from skbci.metrics import read_trials_of_steps
 from ._frames import SLOWEST_FRAME
 from ._recordings import joins
 from ._velocity import velocity_at
@@ -86,9 +86,9 @@ def cut_reaches(
             "No trial lies within the recording, clear of joins and bad spans. Give tmin and tmax "
             "in seconds, and count events from raw.first_samp as MNE does."
         )
-    clock = StepClock.for_epoch(sfreq, epochs.tmin, X.shape[2], positive("step", step), None)
+    steps = step_framer(sfreq, epochs.tmin, X.shape[2], positive("step", step), None)
     onsets = (epochs.events[:, 0] - raw.first_samp) / sfreq
-    wanted = onsets[:, None] + step * np.arange(clock.count(X.shape[2]))
+    wanted = onsets[:, None] + step * np.arange(steps.count(X.shape[2]))
     if tracker is None:
         times, values = raw.times, raw.get_data(moving).T
     else:

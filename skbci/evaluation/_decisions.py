@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.special import xlogy
-from sklearn.metrics import accuracy_score
 
-from ..imagery import Action, Decision
+from skbci.imagery import Action, Decision
+from skbci.imagery.decision.episode import accuracy_of
 
 
 def bits_per_minute(accuracy: Any, n_classes: int, seconds: Any) -> Any:
@@ -87,9 +87,4 @@ def decision_report(decision: Decision, y: Any, pause: float = 0.0) -> pd.Series
 
 
 def _accuracy(decision: Decision, y: Any, proba: np.ndarray) -> float:
-    if not decision.decided.any():
-        return 0.0
-    labels = decision.classes[proba.argmax(axis=1)]
-    return accuracy_score(y, labels, normalize=False, sample_weight=1.0 * decision.decided) / len(
-        labels
-    )
+    return accuracy_of(y, decision.classes[proba.argmax(axis=1)], decision.decided)

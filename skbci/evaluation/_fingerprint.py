@@ -151,14 +151,8 @@ def _definition_parts(definition: Any) -> Iterable[Any]:
     if exported:
         return "function", name, library
     defaults = definition.__defaults__, definition.__kwdefaults__
-    return (
-        "function",
-        name,
-        definition.__code__,
-        defaults,
-        vars(definition),
-        *references(definition),
-    )
+    own = definition.__code__, defaults, vars(definition)
+    return "function", name, *own, *references(definition)
 
 
 def _members(owner: Any) -> list[tuple[str, Any]]:

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from sklearn import clone
 
-from .._pipelines import step_and_input, steps_of
-from .._training import seeded
-from .._validation.order import in_order
-from .._validation.settings import one_of
-from ..imagery import TSEWindowSelector
+from skbci._core.modules import seeded
+from skbci._core.pipelines import step_and_input, steps_of
+from skbci._core.rules import one_of
+from skbci._core.validation.order import in_order
+from skbci.imagery import TSEWindowSelector
 from ._decisions import decision_report
 from ._inputs import as_arrays, fit_checked
 from ._jobs import Folder, Job, Rows, per_trial, run_jobs

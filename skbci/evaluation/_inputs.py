@@ -10,10 +10,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
-from .._base import Estimator
-from .._pipelines import check_steps_agree, fill_unset, steps_of
-from .._validation.arrays import as_real_array
-from .._validation.eeg import agree, is_epochs, read_training_eeg
+from skbci._core.arrays import as_real_array
+from skbci._core.estimator import Estimator
+from skbci._core.pipelines import check_steps_agree, fill_unset, steps_of
+from skbci._core.validation.eeg import agree, is_epochs, read_training_eeg
 
 
 def as_arrays(X: Any, estimators: list[Any]) -> np.ndarray:

@@ -7,13 +7,15 @@ import numpy as np
 from sklearn.base import clone
 from tqdm import tqdm
 
-from .._folds import trial_folds
-from .._training import draw_seed, seeded
-from .._validation.settings import count, one_of
-from .._validation.stages import read_decoded
-from .._validation.targets import read_training_targets
-from ..kinematics import ResidualSACCorrector
+from skbci._core.folds import cross_fit, cv_rule, trial_folds
+from skbci._core.modules import draw_seed, seeded
+from skbci._core.rules import count, one_of
+from skbci._core.validation.handovers import read_decoded
+from skbci._core.validation.targets import read_groups, read_training_targets
+from skbci.kinematics import ResidualSACCorrector
+from skbci.metrics import trajectory_correlation
 from ._fingerprint import Fingerprinter
+from ._inputs import fit_checked
 
 try:
     import optuna
@@ -27,10 +29,11 @@ def search_corrector(
     decoded: Any,
     y: Any,
     *,
+    subjects: Any = None,
     corrector: ResidualSACCorrector | None = None,
     space: str | Space = "compact",
     n_candidates: int = 200,
-    cv: int = 5,
+    cv: Any = 5,
     storage: Any = None,
     study_name: str = "skbci-corrector",
     random_state: Any = 0,
@@ -47,6 +50,8 @@ def search_corrector(
         Out-of-fold trajectories, as from a decoder's ``fit_transform`` or ``out_of_fold_``.
     y : array-like of shape (n_trials, n_steps, n_axes)
         Their targets. Keep the test trials out of the search.
+    subjects : array-like of shape (n_trials,), optional
+        Who each trial came from, so that all folds split by person.
     corrector : ResidualSACCorrector, optional
         Holds the parameters that are not searched.
     space : {"compact", "paper"} or callable
@@ -54,7 +59,7 @@ def search_corrector(
     n_candidates : int
         The search stops once the study holds this many, counting earlier runs and other
         processes.
-    cv : int
+    cv : int or splitter
         Validation folds.
     storage : str or optuna storage, optional
         Such as ``"sqlite:///search.db"``. A call with the same storage and name resumes the
@@ -80,7 +85,8 @@ def search_corrector(
     suggest = space if callable(space) else _SPACES[one_of(*_SPACES)("space", space)]
     seed, n_candidates = draw_seed(random_state), count(1)("n_candidates", n_candidates)
     base = seeded(ResidualSACCorrector() if corrector is None else corrector, seed)
-    folds = trial_folds(len(decoded), count(2)("cv", cv), seed)
+    groups = read_groups(subjects, len(decoded))
+    folds = trial_folds(len(decoded), cv_rule(2, 10**9)("cv", cv), seed, groups)
 
     def objective(trial: optuna.Trial) -> float:
         # Seeded by trial, so that a resumed study or a second process repeats no candidate.
@@ -89,19 +95,26 @@ def search_corrector(
         n_failed = len(trial.study.get_trials(False, [optuna.trial.TrialState.FAIL]))
         parameters = suggest(trial, targets.shape[2]) if trial.number > n_failed else {}
         trial.set_user_attr("parameters", parameters)
-        scores = []
-        for fold, (seen, held_out) in enumerate(folds):
-            fitted = clone(base).set_params(**parameters).fit(decoded[seen], targets[seen])
-            scores.append(fitted.score(decoded[held_out], targets[held_out]))
-            trial.report(float(np.mean(scores)), fold)
-            if fold < len(folds) - 1 and trial.should_prune():
+        scores: list[float] = []
+
+        def correct(seen: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+            if scores and trial.should_prune():
                 raise optuna.TrialPruned
+            candidate = clone(base).set_params(**parameters)
+            people = None if groups is None else groups[seen]
+            fitted = fit_checked(candidate, decoded[seen], targets[seen], people)
+            corrected = fitted.predict(decoded[held_out])
+            scores.append(trajectory_correlation(targets[held_out], corrected))
+            trial.report(float(np.mean(scores)), len(scores) - 1)
+            return corrected
+
+        cross_fit(correct, folds)
         return float(np.mean(scores))
 
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(max(verbosity, optuna.logging.WARNING))
     try:
-        study = _open_study(storage, study_name, (decoded, targets, folds, suggest, base))
+        study = _open_study(storage, study_name, (decoded, targets, groups, folds, suggest, base))
         finished = optuna.trial.TrialState.COMPLETE, optuna.trial.TrialState.PRUNED
         with tqdm(total=n_candidates, desc="candidates", disable=not verbose) as bar:
             while (n_done := len(study.get_trials(False, finished))) < n_candidates:
@@ -111,7 +124,7 @@ def search_corrector(
     finally:
         optuna.logging.set_verbosity(verbosity)
     best = clone(base).set_params(**study.best_trial.user_attrs["parameters"])
-    return best.fit(decoded, y), study
+    return fit_checked(best, decoded, y, subjects), study
 
 
 def _open_study(storage: Any, name: str, problem: Any) -> optuna.Study:

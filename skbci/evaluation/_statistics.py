@@ -9,7 +9,7 @@ from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 from statsmodels.stats.multitest import multipletests
 
-from .._validation.settings import number, one_of, several
+from skbci._core.rules import number, one_of, several
 from ._summaries import subject_means
 
 _MAX_SKEWNESS = 1.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from .._validation.order import in_order
+from skbci._core.validation.order import in_order
 
 _KEYS = ["subject", "condition", "protocol", "day", "axis", "training_day"]
 _DATE = r"\d{4}-?\d\d-?\d\d"

@@ -10,13 +10,13 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
-from .._folds import trial_folds
-from .._training import draw_seed, seeded
-from .._validation.order import in_order
-from .._validation.settings import count, one_of, several
-from .._validation.targets import read_training_targets
-from ..kinematics import MeanTrajectoryRegressor, ResidualSACCorrector
-from ..metrics import minmax_scale_trials, trajectory_correlation, trajectory_rmse
+from skbci._core.folds import cross_fit, cv_rule, trial_folds
+from skbci._core.modules import draw_seed, seeded
+from skbci._core.rules import one_of, several
+from skbci._core.validation.order import in_order
+from skbci._core.validation.targets import read_training_targets
+from skbci.kinematics import MeanTrajectoryRegressor, ResidualSACCorrector
+from skbci.metrics import minmax_scale_trials, trajectory_correlation, trajectory_rmse
 from ._inputs import as_arrays, fit_checked
 from ._jobs import Folder, Job, Rows, per_trial, run_jobs
 
@@ -36,7 +36,7 @@ def evaluate_trajectories(
     protocols: Sequence[str] = _PROTOCOLS,
     controls: bool = True,
     scaling: str | None = None,
-    cv: int = 5,
+    cv: Any = 5,
     n_jobs: int | None = None,
     cache: Folder = None,
     random_state: Any = 0,
@@ -71,17 +71,12 @@ def evaluate_trajectories(
     scaling : {None, "minmax"}
         "minmax" scales each trial of the targets and outputs to [0, 0.3] before scoring, as the
         paper does.
-    cv : int
+    cv : int or splitter
         Folds for WSR.
-    n_jobs : int, optional
-        Parallel fits, through joblib.
-    cache : path-like, optional
-        A folder for finished fits. An interrupted call resumes from it; changed data,
-        parameters or code are computed afresh.
     random_state : int
         Seeds the folds, the shuffle, and every estimator that has no seed of its own.
-    verbose : bool
-        Show progress.
+    n_jobs, cache, verbose
+        As in :func:`evaluate_imagery`.
 
     Returns
     -------
@@ -92,7 +87,7 @@ def evaluate_trajectories(
     """
     protocols = several(one_of(*_PROTOCOLS))("protocols", protocols)
     one_of(None, "minmax")("scaling", scaling)
-    cv, seed = count(2)("cv", cv), draw_seed(random_state)
+    cv, seed = cv_rule(2, 10**9)("cv", cv), draw_seed(random_state)
     if isinstance(decoder, Pipeline) and isinstance(decoder[-1], ResidualSACCorrector):
         if corrector is not None:
             raise ValueError("The pipeline already ends in a corrector. Pass only one.")
@@ -108,16 +103,12 @@ def evaluate_trajectories(
     X = as_arrays(X, [decoder])
     y = read_training_targets(y, len(X))
     days = per_trial(days, len(X), "days", 1)
-    owners = pd.DataFrame(
-        {
-            "subject": per_trial(subjects, len(X), "subjects", 1),
-            "condition": per_trial(conditions, len(X), "conditions", "all"),
-        }
-    )
+    people = per_trial(subjects, len(X), "subjects", 1)
+    owners = pd.Series(people).groupby([people, per_trial(conditions, len(X), "conditions", "all")])
 
     # (function, owner, training day, test days, options)
     plans: list[tuple[Any, ...]] = []
-    for (subject, condition), rows in owners.groupby(["subject", "condition"]).indices.items():
+    for (subject, condition), rows in owners.indices.items():
         by_day = [(day, rows[days[rows] == day]) for day in in_order(days[rows])]
         if len(by_day) < 2 and set(protocols) != {"WSR"}:
             raise ValueError(
@@ -166,7 +157,7 @@ def _from_day_before(days: list[Day], decoder: Any) -> Outcomes:
     yield "SAT", today, fit_checked(clone(decoder), X, y).predict(today[1]), False
 
 
-def _within_day(days: list[Day], decoder: Any, cv: int, seed: int) -> Outcomes:
+def _within_day(days: list[Day], decoder: Any, cv: Any, seed: int) -> Outcomes:
     yield "WSR", days[0], _cross_predicted(decoder, *days[0][1:], cv, seed), False
 
 
@@ -202,12 +193,11 @@ def _out_of_fold_outputs(fitted: Any, X: np.ndarray, y: np.ndarray) -> np.ndarra
     return _cross_predicted(fitted, X, y, 5, 0)
 
 
-def _cross_predicted(decoder: Any, X: np.ndarray, y: np.ndarray, cv: int, seed: int) -> np.ndarray:
-    decoded = np.empty(y.shape)
-    for seen, held_out in trial_folds(len(X), cv, seed):
-        fitted = fit_checked(clone(decoder), X[seen], y[seen])
-        decoded[held_out] = np.atleast_3d(fitted.predict(X[held_out]))
-    return decoded
+def _cross_predicted(decoder: Any, X: np.ndarray, y: np.ndarray, cv: Any, seed: int) -> np.ndarray:
+    def decode(seen: np.ndarray, held_out: np.ndarray) -> np.ndarray:
+        return np.atleast_3d(fit_checked(clone(decoder), X[seen], y[seen]).predict(X[held_out]))
+
+    return cross_fit(decode, trial_folds(len(X), cv, seed))
 
 
 def _scored(

@@ -1,44 +1,69 @@
-"""What the three motor-imagery classifiers share."""
+"""What the motor-imagery classifiers share."""
 
-import hashlib
-import io
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from sklearn.base import ClassifierMixin
-from sklearn.metrics import accuracy_score
 from sklearn.utils.validation import check_is_fitted
-from torch import Tensor, nn
 
-from .._base import Estimator
-from .._signal.guard import Guard
-from .._training import prediction_device, to_array
-from .._validation.eeg import WHOLE_BAND, Recording, read_training_eeg
-from .._validation.settings import one_of, positive, several
-from .._validation.targets import read_labels
-from .agent import WindowAgent
-from .conditioning import automatic_band
-from .episode import final_proba, keep_all
-from .first_stage import FirstStage
-from .live import EQUAL_WEIGHTS, LiveDecision
-from .windows import WindowOutputs
+from skbci._core.estimator import Estimator, Live, fitting
+from skbci._core.modules import device_rule, draw_seed, prediction_device, to_array
+from skbci._core.progress import Progress
+from skbci._core.rules import checked, one_of, optional, positive, several
+from skbci._core.signal.filters import needs_band_pass
+from skbci._core.signal.framer import Framer
+from skbci._core.validation.eeg import WHOLE_BAND, Recording, info_rule, read_training_eeg
+from skbci._core.validation.targets import read_groups, read_labels
+from ._digests import DigestedParameters, module_digests
+from .decision.deciders import ALL_WINDOWS
+from .decision.episode import accuracy_of, final_proba, is_decided
+from .decision.live import live_stages
+from .frames.training_set import TrainingSet
+from .scores.first_stage import FirstStage
+from .scores.outputs import Trainer
 
 
-def band_rule(name: str, value: Any) -> Any:
+def _band_rule(name: str, value: Any) -> Any:
     named = value is None or isinstance(value, str)
     return (one_of("auto", None) if named else several(positive, 2))(name, value)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class WindowClassifier(ClassifierMixin, Estimator):
-    """Predicts the mean of a first stage's window probabilities."""
+    """Decides from the windows of a trial. Subclasses say where they lie, and what scores them."""
 
-    device: str
-    band_: Any
-    classes_: np.ndarray
-    recording_: Recording
-    stage_: FirstStage
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
+
+    sfreq: float | None = checked(None, optional(positive))
+    info: Any = checked(None, info_rule)
+    band: Any = checked("auto", _band_rule)
+    device: str = checked("cpu", device_rule)
+    random_state: Any = None
+    verbose: bool = False
+
+    @fitting
+    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
+        """Train the classifier.
+
+        Parameters
+        ----------
+        X : array of shape (n_trials, n_channels, n_times), or Epochs
+            EEG in any unit.
+        y : array-like of shape (n_trials,)
+            Labels of any type.
+        subjects : array-like of shape (n_trials,), optional
+            Who each trial came from, so that internal folds split by person. MOABB passes it
+            across subjects.
+
+        Returns
+        -------
+        self
+            The fitted classifier.
+        """
+        self._fit(X, y, subjects)
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Class probabilities.
@@ -53,7 +78,7 @@ class WindowClassifier(ClassifierMixin, Estimator):
         ndarray of shape (n_trials, n_classes)
             In the order of ``classes_``; all equal for a trial with no usable signal.
         """
-        return self._decided(X)[0]
+        return self._decide(self._read(X))[2]
 
     def predict(self, X: Any) -> np.ndarray:
         """The most likely class.
@@ -73,10 +98,10 @@ class WindowClassifier(ClassifierMixin, Estimator):
         ValueError
             If a trial has no usable signal, since any label would be a false command.
         """
-        proba, usable = self._decided(X)
-        if not usable.all():
+        _, actions, proba = self._decide(self._read(X))
+        if not (decided := is_decided(actions, proba)).all():
             raise ValueError(
-                f"Trials {np.flatnonzero(~usable).tolist()[:20]} have no usable signal: most of "
+                f"Trials {np.flatnonzero(~decided).tolist()[:20]} have no usable signal: most of "
                 "their channels are flat, at the rail or far too loud. Drop them, or use "
                 "predict_proba, which gives them equal probabilities."
             )
@@ -99,106 +124,69 @@ class WindowClassifier(ClassifierMixin, Estimator):
         float
             From 0 to 1.
         """
-        proba, usable = self._decided(X)
-        weights = np.ones(len(proba)) if sample_weight is None else np.asarray(sample_weight, float)
-        if not (weights * usable).any():
-            return 0.0
+        _, actions, proba = self._decide(self._read(X))
         labels = self.classes_[proba.argmax(axis=1)]
-        right = accuracy_score(y, labels, normalize=False, sample_weight=weights * usable)
-        return float(right / weights.sum())
+        return accuracy_of(y, labels, is_decided(actions, proba), sample_weight)
 
-    def _read_training(
-        self, X: Any, y: Any, settings: SimpleNamespace, built_in: bool, needs_sfreq: bool = True
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The trials and their class indices. Only a ``built_in`` model has an automatic band."""
-        needs = ("sfreq",) if needs_sfreq or isinstance(settings.band, tuple) else ()
-        raw, recording = read_training_eeg(X, sfreq=settings.sfreq, info=settings.info, needs=needs)
+    def _windows(self, recording: Recording) -> Framer:
+        raise NotImplementedError
+
+    def _trainers(self, data: TrainingSet, seed: int, progress: Progress) -> list[Trainer]:
+        """One for each model whose probabilities are averaged."""
+        raise NotImplementedError
+
+    def _automatic_band(self) -> tuple[float, float] | None:
+        """What ``band="auto"`` applies to EEG that is not band-passed yet."""
+        raise NotImplementedError
+
+    def _fit(self, X: Any, y: Any, subjects: Any) -> Any:
+        settings = self._checked()
+        data = self._training_set(X, y, subjects, settings)
+        trainers = settings._trainers(data, draw_seed(self.random_state), self._progress)
+        self._fit_stage(data, trainers)
+
+    def _training_set(self, X: Any, y: Any, subjects: Any, settings: Self) -> TrainingSet:
+        raw, recording = read_training_eeg(X, sfreq=settings.sfreq, info=settings.info)
         self.classes_, codes = read_labels(y, len(raw))
-        self.band_ = settings.band
-        if settings.band == "auto":
-            self.band_ = automatic_band(raw, recording.sfreq) if built_in else None
-        self.recording_ = recording.reading(raw, self.band_ or WHOLE_BAND)
-        self.n_features_in_ = raw.shape[1]
-        return raw, codes
+        groups, windows = read_groups(subjects, len(raw)), settings._windows(recording)
+        band, device = settings.band, torch.device(settings.device)
+        if band == "auto":
+            band = settings._automatic_band() if needs_band_pass(raw, recording.sfreq) else None
+        data = TrainingSet(raw, recording, codes, groups, windows, band, device)
+        self.band_, self.n_features_in_ = band, raw.shape[1]
+        self.recording_ = recording.reading(raw, band or WHOLE_BAND, data.conditioner.guard)
+        return data
+
+    def _fit_stage(self, data: TrainingSet, trainers: list[Trainer]) -> None:
+        self.stage_ = FirstStage.train(data, trainers, np.arange(len(data.raw)))
+        self.curves_ = {key: own.curves[key] for own in self.stage_.models for key in own.curves}
+        self.decider_ = ALL_WINDOWS
 
     def _read(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
         return self.recording_.read(X)
 
-    def _guard(self) -> Guard | None:
-        return self.stage_.conditioner.guard
-
-    def _agent(self) -> WindowAgent | None:
-        return None
-
     def _device(self) -> torch.device:
         return prediction_device(self.device)
 
-    def _action_weights(self) -> tuple[float, ...]:
-        agent = self._agent()
-        return EQUAL_WEIGHTS if agent is None else agent.action_weights
+    def _decide(self, raw: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each window's probabilities and action, and each trial's probabilities."""
+        decider = self.decider_
+        outputs = self.stage_.outputs(raw, self._device(), None, decider.needs_features)
+        actions = decider.act(outputs)
+        proba = final_proba(outputs.proba, actions, decider.action_weights)
+        return tuple(map(to_array, (outputs.proba, actions, proba)))
 
-    def _act(self, raw: np.ndarray) -> tuple[WindowOutputs, Tensor]:
-        agent = self._agent()
-        with_features = agent is not None and agent.observer.state == "features"
-        outputs = self.stage_.outputs(raw, self._device(), None, with_features)
-        return outputs, keep_all(outputs.usable) if agent is None else agent.act(outputs)
-
-    def _decided(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Each trial's probabilities, and whether any of its windows was usable."""
-        outputs, actions = self._act(self._read(X))
-        proba = final_proba(outputs.proba, actions, self._action_weights())
-        return to_array(proba), to_array(outputs.usable.any(dim=1))
-
-    def _live(self, last: bool) -> LiveDecision:
+    def _live(self, last: bool) -> Live:
         if not last:
             raise NotImplementedError(
                 "its transform needs the whole trial. Make it the pipeline's last step."
             )
-        return LiveDecision(
-            self.stage_, self._agent(), self.classes_, self.recording_.n_times, self._device()
-        )
+        fitted = self.stage_, self.decider_, self.classes_, self.recording_.n_times
+        return Live(live_stages(*fitted, self._device()), (0, len(self.classes_)))
 
-    # MOABB keys its cache on the repr of get_params(), and a module's repr hides its weights
-    # and plain attributes. A digest of them keeps different modules apart.
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Get the parameters, as any scikit-learn estimator does.
-
-        Parameters
-        ----------
-        deep : bool
-            Include those of nested estimators.
-
-        Returns
-        -------
-        dict
-            Values by name.
-        """
-        return _Parameters(super().get_params(deep))
+        return DigestedParameters(super().get_params(deep))
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return super().__repr__(N_CHAR_MAX) + _module_digests(self.get_params())
-
-
-class _Parameters(dict[str, Any]):
-    def __repr__(self) -> str:
-        return super().__repr__() + _module_digests(self)
-
-
-def _module_digests(parameters: dict[str, Any]) -> str:
-    digests = ""
-    for module in parameters.values():
-        if isinstance(module, nn.Module):
-            content = io.BytesIO()
-            for layer in module.modules():
-                plain = {
-                    name: value
-                    for name, value in vars(layer).items()
-                    if isinstance(value, int | float | str | tuple | list)
-                }
-                content.write(f"{type(layer).__qualname__}{plain}".encode())
-            for value in module.state_dict().values():
-                if not nn.parameter.is_lazy(value):
-                    content.write(to_array(value.to(torch.float32)).tobytes())
-            digests += f" <module {hashlib.sha256(content.getvalue()).hexdigest()[:12]}>"
-    return digests
+        return super().__repr__(N_CHAR_MAX) + module_digests(self.get_params())

@@ -1,27 +1,27 @@
 """TSE-RL: learn which windows of a trial to trust, and when to decide."""
 
 from collections.abc import Mapping
-from types import MappingProxyType, SimpleNamespace
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
 from sklearn.base import TransformerMixin
 from torch import Tensor
 
-from .._base import fitting
-from .._folds import Fold, trial_folds
-from .._training import draw_seed, to_array
-from .._validation.settings import Rule, count, flag, number, one_of, positive, several
-from .._validation.targets import read_groups
-from .agent import WindowAgent, train_agent
-from .episode import final_proba, keep_all, kept_weights, last_read
-from .first_stage import FirstStage
-from .live import EQUAL_WEIGHTS
-from .phases import Action
-from .sliding import SlidingWindowClassifier, choose_trainer
-from .weighting import weight_samples
-from .windows import WindowOutputs
+from skbci._core.estimator import fitting
+from skbci._core.folds import Fold, cross_fit, cv_rule, trial_folds
+from skbci._core.modules import draw_seed, to_array
+from skbci._core.rules import checked, flag
+from skbci._core.signal.stages import take
+from .decision.agent import AgentSettings, Learned, learn_decider
+from .decision.deciders import ALL_WINDOWS, EQUAL_WEIGHTS, Decider
+from .decision.episode import final_proba, is_decided, kept_weights, last_read
+from .frames.weighting import weight_samples
+from .scores.first_stage import FirstStage
+from .scores.outputs import WindowOutputs
+from .sliding import SlidingWindowClassifier
 
 #: The agent of Luo et al. 2026: ``TSEWindowSelector("eegnet", **PUBLISHED_RECIPE)``.
 PUBLISHED_RECIPE: Mapping[str, Any] = MappingProxyType(
@@ -58,10 +58,11 @@ class Decision(NamedTuple):
     @property
     def decided(self) -> np.ndarray:
         """(n_trials,) False where there is no command, because no window had a usable signal."""
-        return (self.actions > Action.DISCARD).any(axis=1) | (np.ptp(self.proba, axis=1) > 0)
+        return is_decided(self.actions, self.proba)
 
 
-class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
+@dataclass(eq=False, repr=False, kw_only=True)
+class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier):
     """Choose sliding windows by reinforcement learning, and decide as early as they allow.
 
     An agent marks each window Discard, Onset, Sustain or Offset, in the order that a phase
@@ -82,10 +83,26 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         already and for a module or classifier of your own.
     window, stride : float
         Length of a window and time between windows, in seconds.
-    history : int
-        Earlier windows that the history encoder summarises; 0 for none.
     time_cost : float
         Accuracy (0 to 1) that you would give up to decide one second sooner.
+    fallback : bool
+        Keep all windows unless validation prefers the agent.
+    cv : int or splitter
+        Internal folds: by person if ``fit`` gets ``subjects``, and otherwise by trial.
+    device : str
+        "cpu" or "cuda".
+    random_state : int, optional
+        Seed.
+    verbose : bool
+        Show progress.
+
+    Other Parameters
+    ----------------
+    init : {"rule", "random"} or StoppingRule
+        With the evidence state, start PPO from the best stopping rule, from chance, or from yours.
+    n_steps, learning_rate : number or sequence of numbers
+        Windows rolled out, and Adam's rate, in each stage of PPO. From the second stage on, a
+        projection of the agent's input is trained too. With 0 steps, the rule decides alone.
     state : {"evidence", "features"}
         The agent sees class-symmetric summaries of the evidence, or the classifier's features.
     reward : {"decision", "published"}
@@ -94,25 +111,12 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         Weights of Onset, Sustain and Offset windows in the decision.
     mask : bool
         Enforce the phase machine. False is for ablations.
+    history : int
+        Earlier windows that the history encoder summarises; 0 for none.
     history_encoder : {"transformer", "lstm"}
-        The network that summarises earlier windows.
+        The network that does so.
     history_size : int
         Width of that summary; a multiple of 4.
-    init : {"rule", "random"}
-        With the evidence state, start PPO from the best simple threshold rule, or from chance.
-    n_steps, learning_rate : number or sequence of numbers
-        Windows rolled out, and Adam's rate, in each stage of PPO. From the second stage on, a
-        projection of the agent's input is trained too.
-    fallback : bool
-        Keep all windows unless validation prefers the agent.
-    cv : int
-        Internal folds: by person if ``fit`` gets ``subjects``, and otherwise by trial.
-    device : str
-        "cpu" or "cuda".
-    random_state : int, optional
-        Seed.
-    verbose : bool
-        Show progress.
 
     Attributes
     ----------
@@ -122,6 +126,8 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         The band-pass that is applied.
     fell_back_ : bool
         Whether all windows are used instead of the agent.
+    rule_ : StoppingRule or None
+        The rule that decides, or that the agent started from.
     validation_ : dict or None
         Out-of-fold ``accuracy`` and mean ``time`` of the "agent" and of "all_windows". ``fit``
         skips the validation if there is no fallback.
@@ -129,93 +135,8 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         The network's loss by epoch, and the agent's return by rollout.
     """
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
-    _rules: ClassVar[dict[str, Rule]] = {
-        **SlidingWindowClassifier._rules,
-        "history": count(0, 100),
-        "time_cost": number(0),
-        "state": one_of("evidence", "features"),
-        "reward": one_of("decision", "published"),
-        "weights": several(positive, 3),
-        "mask": flag,
-        "history_encoder": one_of("transformer", "lstm"),
-        "history_size": count(4, 1024),
-        "init": one_of("rule", "random"),
-        "n_steps": several(count(0)),
-        "learning_rate": several(positive),
-        "fallback": flag,
-        "cv": count(2, 100),
-    }
-
-    def __init__(
-        self,
-        estimator: Any = "auto",
-        *,
-        sfreq: float | None = None,
-        info: Any = None,
-        band: Any = "auto",
-        window: float = 1.0,
-        stride: float = 0.1,
-        history: int = 5,
-        time_cost: float = 0.02,
-        state: str = "evidence",
-        reward: str = "decision",
-        weights: tuple[float, float, float] = EQUAL_WEIGHTS,
-        mask: bool = True,
-        history_encoder: str = "transformer",
-        history_size: int = 16,
-        init: str = "rule",
-        n_steps: int | tuple[int, ...] = 10_000,
-        learning_rate: float | tuple[float, ...] = 1e-3,
-        fallback: bool = True,
-        cv: int = 4,
-        device: str = "cpu",
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.estimator = estimator
-        self.sfreq = sfreq
-        self.info = info
-        self.band = band
-        self.window = window
-        self.stride = stride
-        self.history = history
-        self.time_cost = time_cost
-        self.state = state
-        self.reward = reward
-        self.weights = weights
-        self.mask = mask
-        self.history_encoder = history_encoder
-        self.history_size = history_size
-        self.init = init
-        self.n_steps = n_steps
-        self.learning_rate = learning_rate
-        self.fallback = fallback
-        self.cv = cv
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
-
-    @fitting
-    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
-        """Train the window classifier, then the agent.
-
-        Parameters
-        ----------
-        X : array of shape (n_trials, n_channels, n_times), or Epochs
-            EEG in any unit.
-        y : array-like of shape (n_trials,)
-            Labels of any type.
-        subjects : array-like of shape (n_trials,), optional
-            Who each trial came from. MOABB passes it across subjects.
-
-        Returns
-        -------
-        self
-            The fitted selector.
-        """
-        self._fit(X, y, subjects, validate=False)
-        return self
+    fallback: bool = checked(True, flag)
+    cv: Any = checked(4, cv_rule(2, 100))
 
     @fitting
     def fit_transform(self, X: Any, y: Any = None, subjects: Any = None) -> np.ndarray:
@@ -246,15 +167,11 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
         Decision
             Actions and probabilities by window; probabilities and seconds by trial.
         """
-        (proba, *_), actions = self._act(self._read(X))
-        window_time = self._window_time(proba.shape[1])
+        window_proba, actions, proba = self._decide(self._read(X))
+        window_time = self._window_time(actions.shape[1])
+        time = window_time[last_read(actions)]
         return Decision(
-            to_array(actions),
-            to_array(proba).astype(float),
-            to_array(final_proba(proba, actions, self._action_weights())),
-            window_time[to_array(last_read(actions))],
-            window_time,
-            self.classes_,
+            actions, window_proba.astype(float), proba, time, window_time, self.classes_
         )
 
     def transform(self, X: Any) -> np.ndarray:
@@ -274,73 +191,62 @@ class TSEWindowSelector(TransformerMixin, SlidingWindowClassifier):
             In X's unit and band, with lost channels rebuilt; zero where no kept window lies.
         """
         raw = self._read(X)
-        return self._weighted(raw, self._act(raw)[1])
+        return self._weighted(raw, torch.from_numpy(self._decide(raw)[1]))
 
-    def _fit(self, X: Any, y: Any, subjects: Any, validate: bool) -> tuple[np.ndarray, Tensor]:
+    def _fit(self, X: Any, y: Any, subjects: Any, validate: bool = False) -> Any:
         """Fit; return the trials and, if the agent was validated, their out-of-fold actions."""
-        settings = self._settings()
-        if len(settings.n_steps) != len(settings.learning_rate):
-            raise ValueError("n_steps and learning_rate need one value each for every stage.")
-        if settings.history_size % 4:
-            raise ValueError("history_size must be a multiple of 4, the number of heads.")
-        data = self._training_set(X, y, settings)
-        raw, seed = data.raw, draw_seed(self.random_state)
-        groups = read_groups(subjects, len(raw))
-        folds = trial_folds(len(raw), settings.cv, seed, groups, data.codes)
-        train = choose_trainer(settings.estimator, data, seed, self._progress)
+        settings, seed = self._checked(), draw_seed(self.random_state)
+        settings._check_together()
+        data = self._training_set(X, y, subjects, settings)
+        folds = trial_folds(len(data.raw), settings.cv, seed, data.groups, data.codes)
+        trainers = settings._trainers(data, seed, self._progress)
 
-        parts = []
-        for index in self._progress.count("window classifier folds", len(folds)):
-            seen, held_out = folds[index]
-            stage = FirstStage(data.grid, data.conditioner, train(data.without_artefacts(seen)))
-            parts.append(stage.outputs(raw, data.device, held_out, settings.state == "features"))
-        order = np.argsort(np.concatenate([held_out for _, held_out in folds]))
-        outputs = WindowOutputs.join(parts, dim=0).take(order)
-        self._fit_stage(data, train)
+        def score(seen: np.ndarray, held_out: np.ndarray) -> WindowOutputs:
+            stage = FirstStage.train(data, trainers, seen)
+            return stage.outputs(data.raw, data.device, held_out, settings.state == "features")
+
+        outputs = cross_fit(score, folds, self._progress, "window classifier folds")
+        self._fit_stage(data, trainers)
         codes = torch.from_numpy(data.codes).to(data.device)
         folds = folds if validate or settings.fallback else []
-        return raw, self._fit_agent(outputs, codes, folds, settings, seed)
+        return data.raw, self._fit_decider(outputs, codes, folds, settings, seed)
 
-    def _fit_agent(
-        self,
-        outputs: WindowOutputs,
-        codes: Tensor,
-        folds: list[Fold],
-        settings: SimpleNamespace,
-        seed: int,
+    def _fit_decider(
+        self, outputs: WindowOutputs, codes: Tensor, folds: list[Fold], settings: Self, seed: int
     ) -> Tensor:
         """Validate the agent on ``folds``, if there are any, then train it on all trials."""
-        all_windows = keep_all(outputs.usable)
-        actions = all_windows.clone()
-        for index in self._progress.count("agent folds", len(folds)) if folds else ():
-            seen, held_out = folds[index]
-            agent = train_agent(outputs.take(seen), codes[seen], settings, seed, self._progress)
-            actions[held_out] = agent.act(outputs.take(held_out))
+        learned: list[Learned] = []
+
+        def learn(trials: Any) -> Decider:
+            given = take(outputs, trials), codes[trials], settings, settings.stride
+            learned.append(learn_decider(*given, seed, self._progress))
+            return learned[-1].decider
+
+        def act(seen: np.ndarray, held_out: np.ndarray) -> Tensor:
+            return learn(seen).act(take(outputs, held_out))
 
         def judge(taken: Tensor, weights: tuple[float, ...]) -> dict[str, float]:
             right = final_proba(outputs.proba, taken, weights).argmax(-1) == codes
             time = self._window_time(taken.shape[1])[to_array(last_read(taken))]
             return {"accuracy": float(to_array(right).mean()), "time": float(time.mean())}
 
+        all_windows = ALL_WINDOWS.act(outputs)
+        actions = cross_fit(act, folds, self._progress, "agent folds") if folds else all_windows
         ours, plain = judge(actions, settings.weights), judge(all_windows, EQUAL_WEIGHTS)
         self.validation_ = {"agent": ours, "all_windows": plain} if folds else None
         gain = ours["accuracy"] - plain["accuracy"]
         gain += settings.time_cost * (plain["time"] - ours["time"])
         # A lead of a trial or two is luck, which matters where there are few.
         self.fell_back_ = bool(settings.fallback and gain <= 2 / len(codes))
-        if not self.fell_back_:
-            agent = train_agent(outputs, codes, settings, seed, self._progress)
-        self.agent_ = None if self.fell_back_ else agent
-        self.curves_ = {**self.curves_, "agent_return": agent.returns}
+        self.decider_ = ALL_WINDOWS if self.fell_back_ else learn(slice(None))
+        self.rule_ = None if self.fell_back_ else learned[-1].rule
+        self.curves_ = {**self.curves_, "agent_return": learned[-1].returns}
         return all_windows if self.fell_back_ else actions
 
-    def _agent(self) -> WindowAgent | None:
-        return self.agent_
-
     def _window_time(self, n_windows: int) -> np.ndarray:
-        grid = self.stage_.grid
-        return (grid.starts(n_windows) + grid.length) / (self.recording_.sfreq or 1.0)
+        windows = self.stage_.windows
+        return (windows.starts(n_windows) + windows.length) / self.recording_.rate
 
     def _weighted(self, raw: np.ndarray, actions: Tensor) -> np.ndarray:
-        weights = to_array(kept_weights(actions, self._action_weights()))
-        return weight_samples(raw, weights, self.stage_.grid, self._guard())
+        weights = to_array(kept_weights(actions, self.decider_.action_weights))
+        return weight_samples(raw, weights, self.stage_.windows, self.recording_.guard)

@@ -1,14 +1,15 @@
 """What the estimators that predict trajectories share."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
+from sklearn.base import RegressorMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._base import Estimator
-from .._validation.targets import read_training_targets
-from ..metrics import trajectory_correlation
+from skbci._core.estimator import Estimator
+from skbci._core.validation.targets import read_training_targets
+from skbci.metrics import trajectory_correlation
 
 
 class TrajectoryRegressor(RegressorMixin, Estimator):
@@ -63,17 +64,51 @@ class TrajectoryRegressor(RegressorMixin, Estimator):
         return tags
 
 
-def axis_statistics(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Mean and standard deviation of each axis; exactly 0 for a constant axis."""
-    rows = values.reshape(-1, values.shape[-1])
-    mean, spread = np.nanmean(rows, axis=0), np.nanstd(rows, axis=0)
-    return mean, np.where(spread > 1e-12 * np.abs(mean), spread, 0)
+@dataclass(eq=False, repr=False, kw_only=True)
+class CrossFittedRegressor(TransformerMixin, TrajectoryRegressor):
+    """A step that hands the next one out-of-fold trajectories, whose errors are a new trial's."""
 
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
 
-def standardise(values: np.ndarray, mean: np.ndarray, spread: np.ndarray) -> np.ndarray:
-    return (values - mean) / np.where(spread > 0, spread, np.inf)
+    random_state: Any = None
+    verbose: bool = False
 
+    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
+        """Train, validating on internal folds.
 
-def unpadded_lengths(targets: np.ndarray) -> np.ndarray:
-    """Each trial's steps up to its last target; all of them if it has none."""
-    return targets.shape[1] - np.isnan(targets).all(axis=2)[:, ::-1].argmin(axis=1)
+        Parameters
+        ----------
+        X : array-like
+            For a decoder, the output of :class:`ERSPTransformer`. For the corrector,
+            ``(n_trials, n_steps, n_axes)`` trajectories, decoded out of fold or from trials that
+            the decoder had not seen. In a ``Pipeline``, skbci's decoders see to that.
+        y : array-like of shape (n_trials, n_steps, n_axes) or (n_trials, n_steps)
+            Trajectories in any unit, the same for both; NaN is a missing sample.
+        subjects : array-like of shape (n_trials,), optional
+            Who each trial came from, so that internal folds split by person.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
+        self._fit(X, y, subjects)
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None, subjects: Any = None) -> np.ndarray:
+        """Fit, and return each trial's trajectory from a model that did not learn from it.
+
+        Parameters
+        ----------
+        X, y, subjects
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        ndarray of shape (n_trials, n_steps, n_axes)
+            In the targets' unit.
+        """
+        return self._fit(X, y, subjects)
+
+    def _fit(self, X: Any, y: Any, subjects: Any) -> np.ndarray:
+        raise NotImplementedError

@@ -1,30 +1,21 @@
 """The CNN-LSTM decoder."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from types import MappingProxyType, SimpleNamespace
-from typing import Any, ClassVar
+from functools import partial
+from types import MappingProxyType
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
-from .._base import Progress
-from .._training import (
-    Weights,
-    device_rule,
-    new_module,
-    restore_module,
-    shuffled_batches,
-    to_array,
-    train_network,
-    weights_of,
-)
-from .._validation.settings import Rule, count, flag, number, positive, several
-from .base import unpadded_lengths
-from .decoder import Decoder, DecoderData, Step, Trainer
-from .network import CNNLSTM, NetworkShape
-from .ridge_path import RidgePath, RidgeSolver
+from skbci._core.modules import device_rule, prediction_device
+from skbci._core.progress import Progress
+from skbci._core.rules import checked
+from .decoder import Decoder
+from .decoding.ridge_path import RidgeSolver
+from .decoding.scaling import DecoderData, DecoderTrainer
+from .decoding.training import CNNLSTMModel, CNNLSTMSettings, train_cnn_lstm
 
 #: The paper's plain network: ``CNNLSTMVelocityRegressor(**PUBLISHED_DECODER)``, after
 #: ``ERSPTransformer(freqs=range(1, 41))``.
@@ -40,7 +31,8 @@ PUBLISHED_DECODER: Mapping[str, Any] = MappingProxyType(
 )
 
 
-class CNNLSTMVelocityRegressor(Decoder):
+@dataclass(eq=False, repr=False, kw_only=True)
+class CNNLSTMVelocityRegressor(CNNLSTMSettings, Decoder):
     """Decode trajectories from sliding ERSP images with a CNN and two LSTM layers.
 
     By default the network learns what :class:`RidgeVelocityRegressor` leaves over, from that
@@ -70,7 +62,7 @@ class CNNLSTMVelocityRegressor(Decoder):
         Trials in an update.
     learning_rate, weight_decay : float
         For AdamW on a cosine schedule.
-    cv : int
+    cv : int or splitter
         Internal folds. One network is trained without each, and one more for prediction.
     device : str
         "cpu" or "cuda".
@@ -80,63 +72,14 @@ class CNNLSTMVelocityRegressor(Decoder):
         Show progress.
     """
 
-    model_: "CNNLSTMModel"
-    _rules: ClassVar[dict[str, Rule]] = {
-        **Decoder._rules,
-        "linear_path": flag,
-        "filters": several(count(1, 1024), 3),
-        "lstm_sizes": several(count(1, 4096), 2),
-        "dropout": number(0, 0.95),
-        "use_time": flag,
-        "max_epochs": count(0, 100_000),
-        "patience": count(1),
-        "batch_size": count(1),
-        "learning_rate": positive,
-        "weight_decay": number(0),
-        "device": device_rule,
-    }
-
-    def __init__(
-        self,
-        *,
-        context: int = 39,
-        linear_path: bool = True,
-        filters: tuple[int, int, int] = (4, 4, 4),
-        lstm_sizes: tuple[int, int] = (24, 16),
-        dropout: float = 0.25,
-        use_time: bool = True,
-        max_epochs: int = 15,
-        patience: int = 6,
-        batch_size: int = 16,
-        learning_rate: float = 1e-2,
-        weight_decay: float = 0.05,
-        cv: int = 5,
-        device: str = "cpu",
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.context = context
-        self.linear_path = linear_path
-        self.filters = filters
-        self.lstm_sizes = lstm_sizes
-        self.dropout = dropout
-        self.use_time = use_time
-        self.max_epochs = max_epochs
-        self.patience = patience
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.weight_decay = weight_decay
-        self.cv = cv
-        self.device = device
-        self.random_state = random_state
-        self.verbose = verbose
+    device: str = checked("cpu", device_rule)
 
     @property
     def curves_(self) -> dict[str, np.ndarray]:
         """The training and held-out loss of each epoch."""
-        return self.model_.curves
+        return cast(CNNLSTMModel, self.model_).curves
 
-    def _fit_input(self, X: Any, y: Any, settings: SimpleNamespace) -> Any:
+    def _fit_input(self, X: Any, y: Any, settings: Self) -> Any:
         is_ersp = isinstance(X, np.ndarray) and X.ndim == 4 and X.size
         if (
             is_ersp
@@ -150,107 +93,9 @@ class CNNLSTMVelocityRegressor(Decoder):
             )
         return X
 
-    def _trainer(self, data: DecoderData, settings: SimpleNamespace, seed: int) -> Trainer:
-        solver = RidgeSolver(data) if settings.linear_path else None
-        return lambda left_out: _train(data, solver, left_out, settings, seed, self._progress)
+    def _trainer(self, data: DecoderData, seed: int, progress: Progress) -> DecoderTrainer:
+        solver = RidgeSolver(data) if self.linear_path else None
+        return partial(train_cnn_lstm, data, solver, self, seed, progress)
 
-
-@dataclass(frozen=True)
-class CNNLSTMModel:
-    """A trained network and its linear path, as plain arrays."""
-
-    shape: tuple[Any, ...]
-    weights: Weights
-    path: RidgePath | None
-    curves: dict[str, np.ndarray]
-
-    def stepper(self, device: torch.device) -> Step:
-        network = restore_module(lambda: CNNLSTM(NetworkShape(*self.shape)), self.weights, device)
-        path = None if self.path is None else self.path.stepper(device)
-
-        def step(images: Tensor, state: Any) -> tuple[Tensor, Any]:
-            nothing = images[:, network.cnn.width - 1 :, 0, :0]
-            return network.step(images, path(images, None)[0] if path else nothing, state)
-
-        return step
-
-
-class _MaskedError(nn.Module):
-    """Mean squared error over the samples that are not missing."""
-
-    def forward(self, decoded: Tensor, targets: Tensor) -> Tensor:
-        present = ~targets.isnan()
-        return ((decoded - targets.nan_to_num()) * present).square().sum() / present.sum().clamp(1)
-
-
-def _train(
-    data: DecoderData,
-    solver: RidgeSolver | None,
-    left_out: frozenset[int],
-    settings: SimpleNamespace,
-    seed: int,
-    progress: Progress,
-) -> CNNLSTMModel:
-    images, targets, folds, _ = data
-    _, n_columns, n_freqs, n_channels = images.shape
-    _, n_steps, n_axes = targets.shape
-    path, linear = None, targets[..., :0]
-    if solver is not None:
-        path, inner_paths = solver.fit(left_out)
-        linear = torch.zeros_like(targets)
-        for fold, inner_path in inner_paths.items():
-            step = inner_path.stepper(images.device)
-            for block in np.array_split(folds[fold], 1 + len(folds[fold]) // 32):
-                linear[block] = step(images[block], None)[0]
-
-    rng = np.random.default_rng(seed)
-    # The checkpoint is chosen on the next fold along, never on the one left out.
-    first = max(left_out, default=-1) + 1
-    others = [folds[(first + k) % len(folds)] for k in range(len(folds) - len(left_out))]
-    checking, learning = others[0], np.concatenate(others[1:])
-
-    lengths = unpadded_lengths(to_array(targets))
-
-    def batches(trials: np.ndarray, rng: np.random.Generator) -> Iterator[tuple[Any, Tensor]]:
-        for batch in shuffled_batches(trials, settings.batch_size, rng):
-            inputs = {"images": images[batch], "linear": linear[batch]}
-            if not settings.use_time:
-                inputs["order"] = _as_one_stream(lengths[batch], n_steps, rng)
-            yield inputs, targets[batch]
-
-    shape = NetworkShape(
-        n_channels,
-        n_freqs,
-        n_columns - n_steps + 1,
-        n_axes,
-        settings.filters,
-        settings.lstm_sizes,
-        settings.dropout,
-        settings.linear_path,
-    )
-    network = new_module(lambda: CNNLSTM(shape), seed, settings.device)
-    curves = train_network(
-        network,
-        _MaskedError(),
-        lambda: batches(learning, rng),
-        validation=lambda: batches(checking, np.random.default_rng(seed)),
-        patience=settings.patience,
-        max_epochs=settings.max_epochs,
-        learning_rate=settings.learning_rate,
-        weight_decay=settings.weight_decay,
-        device=settings.device,
-        progress=progress,
-    )
-    if path is not None:
-        # Predict the mean of the two models. The network's errors persist through a trial, where
-        # the path's do not, and at full weight a corrector could no longer average them out.
-        for parameter in network.output.parameters():
-            parameter.data /= 2
-    return CNNLSTMModel((*shape,), weights_of(network), path, curves)
-
-
-def _as_one_stream(lengths: np.ndarray, n_steps: int, rng: np.random.Generator) -> Tensor:
-    """Flat steps of trials joined end to end and cut at a random offset; padding goes last."""
-    real = (np.arange(n_steps) < lengths[:, None]).ravel()
-    joined = np.roll(np.flatnonzero(real), rng.integers(n_steps))
-    return torch.from_numpy(np.concatenate([joined, np.flatnonzero(~real)])).view(-1, n_steps)
+    def _device(self) -> torch.device:
+        return prediction_device(self.device)

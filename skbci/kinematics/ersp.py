@@ -1,24 +1,19 @@
 """Event-related spectral perturbation: EEG as time-frequency images."""
 
-from types import SimpleNamespace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
+import torch
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, fitting
-from .._signal.filters import some_trials
-from .._signal.guard import Guard
-from .._signal.offsets import OffsetRule
-from .._signal.repair import GainRule, repair_trials
-from .._training import device_rule, prediction_device
-from .._validation.artefacts import channel_spreads, clean_eeg, typical_spread
-from .._validation.eeg import info_rule, read_training_eeg
-from .._validation.settings import (
-    Rule,
-    check_below_nyquist,
+from skbci._core.estimator import Estimator, Live, fitting
+from skbci._core.modules import device_rule, prediction_device
+from skbci._core.rules import (
     check_size,
+    checked,
     count,
     flag,
     number,
@@ -27,20 +22,28 @@ from .._validation.settings import (
     positive,
     several,
 )
-from .._validation.targets import read_training_targets
-from .baseline import with_baseline
-from .clock import StepClock
-from .spectrogram import ColumnScanner, Spectrogram, whole_trials
-from .wavelets import filter_bank, settling_samples
+from skbci._core.signal.artefacts import channel_spreads, clean_eeg, typical_spread
+from skbci._core.signal.filters import some_trials
+from skbci._core.signal.framer import Framer
+from skbci._core.signal.guard import Guard
+from skbci._core.signal.offsets import OffsetRule
+from skbci._core.signal.repair import GainRule, repair
+from skbci._core.signal.stages import offline
+from skbci._core.validation.eeg import info_rule, read_training_eeg
+from skbci._core.validation.targets import read_training_targets
+from .frames.baseline import with_baseline
+from .frames.clock import DEFAULT_CONTEXT, MAX_CONTEXT, steps_for_targets
+from .frames.spectrogram import Spectrogram
+from .frames.wavelets import filter_bank, read_rows, settling_samples
 
 # 100 dB below the EEG's own power: above rounding noise, and below anything recorded.
 _FLOOR = 1e-10
 _BASELINE_TRIALS, _FILL_TRIALS = 64, 16
-_LONGEST_WAVELET = 60.0
 # Past a trial's end, or this long after time 0, the offset follows the drift as slowly.
 _DRIFT_SECONDS = 8.0
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class ERSPTransformer(TransformerMixin, Estimator):
     """Wavelet power in dB from a baseline, with one column for each step of a trajectory.
 
@@ -84,43 +87,16 @@ class ERSPTransformer(TransformerMixin, Estimator):
         Each column's time in seconds, for trials as long as those in ``fit``.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "sfreq": optional(positive),
-        "tmin": optional(number()),
-        "info": info_rule,
-        "freqs": optional(several(number(0))),
-        "step": optional(positive),
-        "context": count(0, 10_000),
-        "baseline": one_of("fit", "trial", None),
-        "causal": flag,
-        "n_cycles": optional(several(positive)),
-        "device": device_rule,
-    }
-
-    def __init__(
-        self,
-        *,
-        sfreq: float | None = None,
-        tmin: float | None = None,
-        info: Any = None,
-        freqs: Any = None,
-        step: float | None = None,
-        context: int = 39,
-        baseline: str | None = "fit",
-        causal: bool = True,
-        n_cycles: Any = None,
-        device: str = "cpu",
-    ) -> None:
-        self.sfreq = sfreq
-        self.tmin = tmin
-        self.info = info
-        self.freqs = freqs
-        self.step = step
-        self.context = context
-        self.baseline = baseline
-        self.causal = causal
-        self.n_cycles = n_cycles
-        self.device = device
+    sfreq: float | None = checked(None, optional(positive))
+    tmin: float | None = checked(None, optional(number()))
+    info: Any = checked(None, info_rule)
+    freqs: Any = checked(None, optional(several(number(0))))
+    step: float | None = checked(None, optional(positive))
+    context: int = checked(DEFAULT_CONTEXT, count(0, MAX_CONTEXT))
+    baseline: str | None = checked("fit", one_of("fit", "trial", None))
+    causal: bool = checked(True, flag)
+    n_cycles: Any = checked(None, optional(several(positive)))
+    device: str = checked("cpu", device_rule)
 
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -138,27 +114,27 @@ class ERSPTransformer(TransformerMixin, Estimator):
         self
             The fitted transformer.
         """
-        settings = self._settings()
+        settings = self._checked()
         raw, recording = read_training_eeg(
-            X, sfreq=settings.sfreq, tmin=settings.tmin, info=settings.info, needs=("sfreq", "tmin")
+            X, sfreq=settings.sfreq, tmin=settings.tmin, info=settings.info
         )
-        sfreq, tmin = recording.sfreq or 0.0, recording.tmin or 0.0
+        sfreq, tmin = recording.rate, recording.start
         has_steps = y is not None and np.ndim(np.asarray(y[:1] if isinstance(y, list) else y)) > 1
         targets = read_training_targets(y, len(raw)) if has_steps else None
-        clock = StepClock.for_targets(sfreq, tmin, raw.shape[2], settings.step, targets)
-        self.freqs_, n_cycles = _rows(settings.freqs, settings.n_cycles, sfreq)
-        self.step_ = clock.step / sfreq
-        self.times_ = self.step_ * np.arange(-settings.context, clock.count(raw.shape[2]))
+        steps = steps_for_targets(sfreq, tmin, raw.shape[2], settings.step, targets)
+        self.freqs_, n_cycles = read_rows(settings.freqs, settings.n_cycles, sfreq)
+        self.step_ = steps.hop / sfreq
+        self.times_ = self.step_ * np.arange(-settings.context, steps.count(raw.shape[2]))
         self._check_output_size(raw, len(self.times_))
 
-        self.recording_ = recording.reading(raw, (0.0, max(8.0, self.freqs_[-1])))
         guard = Guard.learn(raw, sfreq, None)
+        self.recording_ = recording.reading(raw, (0.0, max(8.0, self.freqs_[-1])), guard)
         sample = some_trials(raw, _FILL_TRIALS if settings.baseline is None else _BASELINE_TRIALS)
-        eeg, usable, _ = repair_trials(guard, sample)
+        eeg, usable, _ = offline([partial(repair, guard)], sample)
         spreads = channel_spreads(eeg)
         sample = sample[clean_eeg(spreads, usable.mean(axis=1))]
-        plan = self._plain_plan(settings, clock, n_cycles, guard, sample, typical_spread(spreads))
-        self.plan_ = with_baseline(plan, sample, settings.baseline, settings.device)
+        plan = self._plain_plan(settings, steps, n_cycles, guard, sample, typical_spread(spreads))
+        self.plan_ = with_baseline(plan, sample, settings.baseline, torch.device(settings.device))
         self.n_features_in_ = raw.shape[1]
         return self
 
@@ -177,45 +153,44 @@ class ERSPTransformer(TransformerMixin, Estimator):
         """
         check_is_fitted(self)
         raw = self.recording_.read(X)
-        n_steps = self.plan_.clock.count(raw.shape[2])
+        n_steps = self.plan_.steps.count(raw.shape[2])
         if n_steps < 1:
             raise ValueError("The trials end before time 0. Pass trials that start at tmin.")
-        self._check_output_size(raw, self.plan_.context + n_steps)
-        return whole_trials(self.plan_, raw, prediction_device(self.device))
+        self._check_output_size(raw, self.plan_.steps.context + n_steps)
+        return self.plan_.whole_trials(raw, prediction_device(self.device))
 
     def _plain_plan(
         self,
-        settings: SimpleNamespace,
-        clock: StepClock,
+        settings: Self,
+        steps: Framer,
         n_cycles: np.ndarray,
         guard: Guard,
         sample: np.ndarray,
         scale: float,
     ) -> Spectrogram:
         """A plan with no baseline, whose fill is NaN."""
-        sfreq, (_, n_channels, n_times) = self.recording_.sfreq or 0.0, sample.shape
+        sfreq, (_, n_channels, n_times) = self.recording_.rate, sample.shape
         bank, current_tap = filter_bank(sfreq, self.freqs_, n_cycles, settings.causal)
         rows, is_power = (n_channels, len(self.freqs_)), self.freqs_ > 0
         # The slow potential is 0 on average however little of it there is.
         settled = settling_samples(bank, current_tap) * is_power
-        gain_rule, drift = None, _DRIFT_SECONDS * sfreq
+        gain_rule, drift, zero = None, _DRIFT_SECONDS * sfreq, round(steps.first)
         if settings.baseline is not None:
-            gain_rule = GainRule.learn(guard, sample, clock.zero - 1)
+            gain_rule = GainRule.learn(guard, sample, zero - 1)
         elif not settings.causal:
             settled *= 0
         ahead = settled * (not settings.causal)
-        if gain_rule is not None and gain_rule.sample >= clock.zero:
+        if gain_rule is not None and gain_rule.sample >= zero:
             settled = np.maximum(settled, gain_rule.sample * is_power)
         # MNE pads with zeros. To match it at the edges, only a real offset is removed.
         least = 0.0 if settings.causal else 5 * scale
-        offset = OffsetRule(
-            max(1, clock.zero), least, min(n_times + 1, round(clock.zero + drift)), drift
-        )
+        offset = OffsetRule(max(1, zero), least, min(n_times + 1, round(zero + drift)), drift)
+        if settings.causal and steps.delay < 1:
+            # A step that does not wait for its own sample must read the one before.
+            steps = replace(steps, first=zero - 1, delay=1)
         return Spectrogram(
-            clock=clock,
-            context=settings.context,
+            steps=replace(steps, lead=current_tap, context=settings.context),
             bank=bank,
-            current_tap=current_tap,
             has_slow_row=not is_power[0],
             scale=scale,
             floor=_FLOOR,
@@ -230,29 +205,11 @@ class ERSPTransformer(TransformerMixin, Estimator):
             gain_rule=gain_rule,
         )
 
-    def _guard(self) -> Guard | None:
-        return self.plan_.guard
-
     def _check_output_size(self, raw: np.ndarray, n_columns: int) -> None:
         n_values = raw[..., 0].size * len(self.freqs_) * n_columns
         check_size(n_values, "The ERSP", "Use a larger step, fewer freqs or fewer trials.")
 
-    def _live(self, last: bool) -> ColumnScanner:
+    def _live(self, last: bool) -> Live:
         if not self.plan_.causal:
             raise NotImplementedError("its wavelets read ahead. Fit it with causal=True.")
-        return ColumnScanner(self.plan_, prediction_device(self.device))
-
-
-def _rows(freqs: Any, n_cycles: Any, sfreq: float) -> tuple[np.ndarray, np.ndarray]:
-    freqs = np.r_[0.0, 2:41] if freqs is None else np.array(freqs)
-    if (np.diff(freqs) <= 0).any():
-        raise ValueError("freqs must rise, without repeats. Sort them.")
-    check_below_nyquist("freqs", freqs[-1], sfreq)
-    if n_cycles is not None and len(n_cycles) not in (1, len(freqs)):
-        raise ValueError("n_cycles must be one number, or one for each of freqs.")
-    cycles = freqs / 2 if n_cycles is None else np.broadcast_to(n_cycles, freqs.shape)
-    if (cycles > _LONGEST_WAVELET * freqs)[freqs > 0].any():
-        raise ValueError(
-            f"A wavelet is longer than the limit of {_LONGEST_WAVELET:g} s. Lower n_cycles."
-        )
-    return freqs, cycles
+        return Live(self.plan_.stages(prediction_device(self.device)), (*self.plan_.fill.shape, 0))

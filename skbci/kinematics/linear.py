@@ -1,22 +1,28 @@
 """The linear decoder, and the control that ignores the EEG."""
 
-from types import SimpleNamespace
-from typing import Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import fitting
-from .._validation.arrays import as_real_array
-from .._validation.eeg import is_epochs, read_training_eeg
-from .._validation.settings import Rule, count
-from .._validation.stages import read_ersp
+from skbci._core.arrays import as_real_array
+from skbci._core.estimator import Live, fitting
+from skbci._core.progress import Progress
+from skbci._core.rules import checked, count
+from skbci._core.signal.framer import Framer, Frames
+from skbci._core.signal.stages import offline, stateless
+from skbci._core.validation.eeg import Recording, is_epochs, read_training_eeg
+from skbci._core.validation.handovers import read_ersp
 from .base import TrajectoryRegressor
-from .decoder import Decoder, DecoderData, Trainer
+from .decoder import Decoder
+from .decoding.ridge_path import RidgeSolver
+from .decoding.scaling import DecoderData, DecoderTrainer
 from .ersp import ERSPTransformer
-from .ridge_path import RidgeSolver
+from .frames.clock import DEFAULT_CONTEXT, MAX_CONTEXT
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class RidgeVelocityRegressor(Decoder):
     """Decode trajectories by ridge regression on the slow potential and band powers.
 
@@ -33,7 +39,7 @@ class RidgeVelocityRegressor(Decoder):
         Needed only for arrays of EEG, whose default ERSP is then computed inside.
     info : mne.Info, optional
         The rate and the channel names of such an array.
-    cv : int
+    cv : int or splitter
         Internal folds.
     random_state : int, optional
         Seed of the folds.
@@ -46,27 +52,16 @@ class RidgeVelocityRegressor(Decoder):
         The inner transformer, if ``fit`` was given EEG.
     """
 
-    def __init__(
-        self,
-        *,
-        context: int = 39,
-        sfreq: float | None = None,
-        tmin: float | None = None,
-        info: Any = None,
-        cv: int = 5,
-        random_state: Any = None,
-        verbose: bool = False,
-    ) -> None:
-        self.context = context
-        self.sfreq = sfreq
-        self.tmin = tmin
-        self.info = info
-        self.cv = cv
-        self.random_state = random_state
-        self.verbose = verbose
+    sfreq: float | None = None
+    tmin: float | None = None
+    info: Any = None
 
-    def _fit_input(self, X: Any, y: Any, settings: SimpleNamespace) -> Any:
-        self.ersp_ = None
+    @property
+    def recording_(self) -> Recording | None:
+        return None if self.ersp_ is None else self.ersp_.recording_
+
+    def _fit_input(self, X: Any, y: Any, settings: Self) -> Any:
+        self.ersp_: ERSPTransformer | None = None
         if not _is_eeg(X):
             return X
         self.ersp_ = ERSPTransformer(
@@ -78,11 +73,16 @@ class RidgeVelocityRegressor(Decoder):
         check_is_fitted(self)
         return super()._read(X if self.ersp_ is None else self.ersp_.transform(X))
 
-    def _trainer(self, data: DecoderData, settings: SimpleNamespace, seed: int) -> Trainer:
+    def _trainer(self, data: DecoderData, seed: int, progress: Progress) -> DecoderTrainer:
         solver = RidgeSolver(data)
         return lambda left_out: solver.fit(left_out)[0]
 
+    def _live(self, last: bool) -> Live:
+        stages, idle_shape = super()._live(last)
+        return Live(self.ersp_._live(False).stages + stages if self.ersp_ else stages, idle_shape)
 
+
+@dataclass(eq=False, repr=False, kw_only=True)
 class MeanTrajectoryRegressor(TrajectoryRegressor):
     """Predict the training trials' mean trajectory, whatever the EEG.
 
@@ -101,10 +101,7 @@ class MeanTrajectoryRegressor(TrajectoryRegressor):
         The mean trajectory. Steps missing from every trial are interpolated.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {"context": count(0, 10_000)}
-
-    def __init__(self, *, context: int = 39) -> None:
-        self.context = context
+    context: int = checked(DEFAULT_CONTEXT, count(0, MAX_CONTEXT))
 
     @fitting
     def fit(self, X: Any, y: Any) -> Self:
@@ -122,7 +119,7 @@ class MeanTrajectoryRegressor(TrajectoryRegressor):
         self
             The fitted control.
         """
-        self.context_ = self._settings().context
+        self.context_ = self._checked().context
         self.recording_ = None
         if _is_eeg(X):
             data, self.recording_ = read_training_eeg(X)
@@ -147,26 +144,17 @@ class MeanTrajectoryRegressor(TrajectoryRegressor):
         if self.recording_ is not None:
             return np.repeat(self.mean_[None], len(self.recording_.read(X)), axis=0)
         ersp = read_ersp(X, self.context_, rows=self.rows_)
-        return _LiveMean(self.mean_, self.context_).push(ersp)
+        return offline(self._live(True).stages, ersp)
 
-    def _live(self, last: bool) -> "_LiveMean":
+    def _live(self, last: bool) -> Live:
         if self.recording_ is not None:
             raise NotImplementedError("on EEG it has no clock. Put an ERSPTransformer before it.")
-        return _LiveMean(self.mean_, self.context_)
+        stages = [Framer(1, self.context_ + 1).frame, stateless(self._mean_at)]
+        return Live(stages, (0, self.mean_.shape[1]))
 
-
-class _LiveMean:
-    def __init__(self, mean: np.ndarray, context: int) -> None:
-        self._mean, self._context = mean, context
-        self.reset()
-
-    def reset(self) -> None:
-        self._next_step = -self._context
-
-    def push(self, columns: np.ndarray) -> np.ndarray:
-        steps = np.arange(max(0, self._next_step), self._next_step + columns.shape[-1])
-        self._next_step += columns.shape[-1]
-        return np.repeat(self._mean.take(steps, axis=0, mode="clip")[None], len(columns), axis=0)
+    def _mean_at(self, frames: Frames) -> np.ndarray:
+        steps = self.mean_.take(frames.origin + frames.starts, axis=0, mode="clip")
+        return np.repeat(steps[None], len(frames.buffer), axis=0)
 
 
 def _is_eeg(X: Any) -> bool:

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
 
-from .._pipelines import step_and_input
-from .._validation.settings import number, one_of
-from ..evaluation import decision_report, fixed_cutoffs
-from ..imagery import Action, Decision, TSEWindowSelector
+from skbci._core.pipelines import step_and_input
+from skbci._core.rules import number, one_of
+from skbci.evaluation import decision_report, fixed_cutoffs
+from skbci.imagery import Action, Decision, TSEWindowSelector
 from ._eeg import as_given, as_seen_by
 from ._erds import erds
 from ._style import BLACK, BLUE, DIVERGING, GREY, ORANGE, SKY, grid_of, literal, series, single
@@ -68,7 +68,6 @@ def plot_decision_process(
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     alpha = number(0.001, 0.5)("alpha", alpha)
     step, step_input = step_and_input(selector, TSEWindowSelector, X)
@@ -135,7 +134,6 @@ def plot_actions(
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     order = decision.time if order is None else column_or_1d(order)
     check_consistent_length(decision.actions, order)
@@ -162,16 +160,12 @@ def plot_accuracy_vs_time(
         the first one's windows.
     y : array-like of shape (n_trials,)
         The true labels.
-    tmin : float, optional
-        The time of the epochs' first sample in seconds, such as ``epochs.tmin``, to draw in
-        their time. A ``Decision`` counts from that sample.
-    ax : matplotlib Axes, optional
-        Where to draw.
+    tmin, ax
+        As in :func:`plot_actions`.
 
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     named = decisions if isinstance(decisions, dict) else {"Selector": decisions}
     offset, unit = _clock(tmin)
@@ -203,7 +197,6 @@ def plot_sweep(results: pd.DataFrame, *, axes: Any = None) -> Figure:
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     units = {"window": "Window (s)", "stride": "Stride (s)", "history": "History (windows)"}
     measures = {"accuracy": "Accuracy (%)", "kept_share": "Windows kept (%)"}

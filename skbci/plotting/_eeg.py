@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._pipelines import steps_of
-from .._validation.channels import find_channels
-from .._validation.eeg import is_epochs, read_training_eeg
-from .._validation.settings import count, one_of
+from skbci._core.pipelines import steps_of
+from skbci._core.rules import count, one_of
+from skbci._core.validation.channels import find_channels
+from skbci._core.validation.eeg import is_epochs, read_training_eeg
 
 
 class Trials(NamedTuple):
@@ -24,11 +24,8 @@ class Trials(NamedTuple):
             index = count(-n_channels, n_channels - 1)("channel", channel) % n_channels
         elif self.names:
             (found,) = find_channels([channel], self.names)
-            index = (
-                self.names.index(one_of(*self.names)("channel", channel))
-                if found is None
-                else found
-            )
+            name = one_of(*self.names)("channel", channel if found is None else self.names[found])
+            index = self.names.index(name)
         else:
             raise ValueError(
                 f"channel={channel!r} needs names, which arrays lack and which a step from outside "

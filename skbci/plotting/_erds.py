@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage, signal
 
-from .._validation.settings import number, optional, several
+from skbci._core.rules import number, optional, several
 
 # Cycles grow with frequency, so every wavelet is as long.
 _CYCLES_PER_HZ = 0.4

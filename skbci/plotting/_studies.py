@@ -8,14 +8,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from scipy import stats
 
-from .._pipelines import steps_of
-from .._validation.order import in_order
-from .._validation.settings import one_of
-from ..evaluation._summaries import daily_scores
+from skbci._core.pipelines import steps_of
+from skbci._core.rules import one_of
+from skbci._core.validation.order import in_order
+from skbci.evaluation._summaries import daily_scores
 from ._style import BLUE, GREY, grid_of, literal, series
 
 if TYPE_CHECKING:
-    from ..evaluation import Comparison
+    from skbci.evaluation import Comparison
 
 # Panels of training curves: the x label, the y label, and each curve's name.
 _PANELS = (
@@ -48,7 +48,6 @@ def plot_scores_by_day(
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     one_of("r", "rmse")("metric", metric)
     conditions = daily_scores(results, metric)
@@ -83,7 +82,6 @@ def plot_paired_differences(comparison: "Comparison", *, axes: Any = None) -> Fi
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     differences = comparison.differences
     figure, grid = grid_of(axes, (2, differences.shape[1]), (3.4, 2.8))
@@ -115,7 +113,6 @@ def plot_training_curves(fitted: Any, *, axes: Any = None) -> Figure:
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     panels = [
         (step, *panel)

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from .._pipelines import step_and_input
-from .._validation.settings import positive
-from ..kinematics import ERSPTransformer
-from ..metrics import read_trials_of_steps
+from skbci._core.pipelines import step_and_input
+from skbci._core.rules import positive
+from skbci.kinematics import ERSPTransformer
+from skbci.metrics import read_trials_of_steps
 from ._eeg import as_given, as_seen_by
 from ._style import BLACK, BLUE, DIVERGING, GREY, ORANGE, grid_of, literal, single
 
@@ -38,18 +38,17 @@ def plot_ersp(transformer: Any, X: Any, *, channel: int | str = 0, ax: Any = Non
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     step, step_input = step_and_input(transformer, ERSPTransformer, X)
     ersp = step.transform(step_input)
     seen = as_seen_by(step, step_input, transformer, as_given(transformer, X))
     index, title = seen.channel(channel)
-    rows = step.freqs_ > 0
+    rows, n_times = step.freqs_ > 0, seen.data.shape[2]
     if not rows.any():
         raise ValueError("The transformer has only the slow potential. Give it freqs above 0.")
     times = step.times_[0] + step.step_ * np.arange(ersp.shape[3])
     # What stands in at the epoch's edges, or for a lost signal, would read as a change.
-    measured = step.plan_.measured(step.plan_.samples(0, len(times)), seen.data.shape[2]).T[rows]
+    measured = step.plan_.measured(step.plan_.steps.all_starts(n_times), n_times).T[rows]
     measured = measured & ersp.any(axis=(1, 2))[:, None]
     shown = measured.any(axis=(0, 1))
     # Power is averaged before the logarithm, as the baseline is.
@@ -95,7 +94,6 @@ def plot_trajectories(
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     lines, step = _one_trial(trial, target, decoded, corrected, mean), positive("step", step)
     n_axes = lines["Target"].shape[1]
@@ -127,10 +125,8 @@ def plot_paths(
     target, decoded, corrected, mean : array-like of shape (n_trials, n_steps, 3)
         Those given are drawn, from the target's first sample to its last. Velocity is
         interpolated across gaps.
-    step : float
-        Seconds between steps.
-    trial : int
-        Which trial.
+    step, trial
+        As in :func:`plot_trajectories`.
     unit : str
         The unit of distance.
     ax : 3-D matplotlib Axes, optional
@@ -139,7 +135,6 @@ def plot_paths(
     Returns
     -------
     matplotlib.figure.Figure
-        The figure.
     """
     lines, step = _one_trial(trial, target, decoded, corrected, mean), positive("step", step)
     if lines["Target"].shape[1] != 3:

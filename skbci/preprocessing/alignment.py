@@ -1,26 +1,28 @@
 """Whiten each person's or day's EEG by its own mean covariance."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple, Self
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, fitting
-from .._signal.filters import filtered_like, usual_spectrum
-from .._signal.guard import Guard
-from .._signal.repair import Repair, repair_trials
-from .._validation.arrays import output_type, trial_blocks
-from .._validation.artefacts import channel_spreads, clean_eeg, real_offset
-from .._validation.eeg import Recording, info_rule, read_training_eeg
-from .._validation.settings import Rule, number, one_of
-from .._validation.targets import read_groups
+from skbci._core.estimator import Estimator, Live, fitting
+from skbci._core.rules import checked, number, one_of
+from skbci._core.signal.artefacts import channel_spreads, clean_eeg
+from skbci._core.signal.filters import filtered_like, usual_spectrum
+from skbci._core.signal.guard import Guard
+from skbci._core.signal.offsets import plain_offset
+from skbci._core.signal.repair import Repaired, repair
+from skbci._core.signal.stages import assemble, keeping_precision, offline, stateless
+from skbci._core.validation.eeg import WHOLE_BAND, Recording, info_rule, read_training_eeg
+from skbci._core.validation.targets import read_groups
 
 _SPECTRUM_SAMPLES = 256
 
 
+@dataclass(eq=False, repr=False)
 class DomainAligner(TransformerMixin, Estimator):
     """Euclidean or Riemannian alignment (He and Wu 2020; Zanini et al. 2018).
 
@@ -46,25 +48,14 @@ class DomainAligner(TransformerMixin, Estimator):
         What it subtracts first; 0 for band-passed data.
     """
 
-    recording_: Recording
-    guard_: Guard | None
-    spectrum_: np.ndarray
     __metadata_request__fit: ClassVar[dict[str, bool]] = {
         "subjects": True,
         "X_target_unlabeled": True,
     }
-    _rules: ClassVar[dict[str, Rule]] = {
-        "metric": one_of("euclid", "riemann"),
-        "shrinkage": number(0, 1, above=True),
-        "info": info_rule,
-    }
-
-    def __init__(
-        self, metric: str = "euclid", *, shrinkage: float = 1e-3, info: Any = None
-    ) -> None:
-        self.metric = metric
-        self.shrinkage = shrinkage
-        self.info = info
+    metric: str = checked("euclid", one_of("euclid", "riemann"))
+    _: KW_ONLY
+    shrinkage: float = checked(1e-3, number(0, 1, above=True))
+    info: Any = checked(None, info_rule)
 
     def fit(
         self, X: Any, y: Any = None, subjects: Any = None, X_target_unlabeled: Any = None
@@ -87,7 +78,7 @@ class DomainAligner(TransformerMixin, Estimator):
         self
             The fitted aligner.
         """
-        self._fit(X, y, subjects, X_target_unlabeled)
+        self._fit(X, y, subjects, X_target_unlabeled, False)
         return self
 
     def fit_transform(
@@ -105,11 +96,7 @@ class DomainAligner(TransformerMixin, Estimator):
         ndarray of shape (n_trials, n_channels, n_times)
             Of about unit variance.
         """
-        raw, domains = self._fit(X, y, subjects, X_target_unlabeled)
-        aligned = np.empty(raw.shape, output_type(raw))
-        for trials, domain in domains:
-            aligned[trials] = _whiten(raw[trials], domain)
-        return aligned
+        return self._fit(X, y, subjects, X_target_unlabeled, True)
 
     def adapt(self, X: Any) -> Self:
         """Take the reference from a new day's or person's calibration; no labels are needed.
@@ -126,18 +113,18 @@ class DomainAligner(TransformerMixin, Estimator):
             The adapted aligner. Later steps of its pipeline need no refit.
         """
         check_is_fitted(self)
-        raw, likeness = self.recording_.unpack(X, None), self.recording_.likeness
-        self.recording_.check_unit(raw)
-        if likeness is not None and self.guard_ is not None:
-            likeness.check_reference(raw)
-            if likeness.other_filter(raw, slight=True):
+        recording = self.recording_
+        raw = recording.unpack(X, None)
+        recording.check_unit(raw)
+        if recording.likeness and recording.guard:
+            recording.likeness.check_reference(raw)
+            if recording.likeness.other_filter(raw, slight=True):
                 raw = filtered_like(raw, self.spectrum_)
-            guard, likeness = self.guard_.recalibrated(raw), likeness.amplified(likeness.gain(raw))
-        else:
-            guard = None
-        reference, offset = self._reference(raw, guard, None)
-        self.whitener_, self.offset_, self.guard_ = self._whitener(reference, guard), offset, guard
-        self.recording_ = replace(self.recording_, likeness=likeness)
+            recording = replace(recording, guard=recording.guard.recalibrated(raw))
+        repaired = offline([partial(repair, recording.guard)], raw)
+        reference, self.offset_ = self._reference(repaired, recording.guard, None)
+        self.whitener_ = _whitener(reference, recording.guard)
+        self.recording_: Recording = recording
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -154,102 +141,82 @@ class DomainAligner(TransformerMixin, Estimator):
             Of about unit variance.
         """
         check_is_fitted(self)
-        return _whiten(self.recording_.read(X), self._domain())
+        raw = self.recording_.read(X)
+        return offline([*self._live(True).stages, keeping_precision(raw)], raw)
 
     @fitting
-    def _fit(
-        self, X: Any, y: Any, subjects: Any, calibration: Any
-    ) -> tuple[np.ndarray, list[tuple[np.ndarray, "_Domain"]]]:
-        """Fit; return the trials, and each domain's indices and own alignment."""
-        raw, recording = read_training_eeg(X, info=self._settings().info)
-        self.recording_, sfreq = recording.reading(raw), recording.sfreq
+    def _fit(self, X: Any, y: Any, subjects: Any, calibration: Any, aligning: bool) -> Any:
+        """Fit and, if ``aligning``, return each domain's trials at its own reference."""
+        raw, recording = read_training_eeg(X, info=self._checked().info)
         codes, groups = _class_codes(y, len(raw)), read_groups(subjects, len(raw))
-        self.guard_ = Guard.learn(raw, sfreq, codes)
+        shared = Guard.learn(raw, recording.sfreq, codes)
+        self.recording_ = recording.reading(raw, WHOLE_BAND, shared)
         groups = np.zeros(len(raw), int) if groups is None else groups
-        domains, references = [], []
+        references, offsets, aligned = [], [], []
         for group in np.unique(groups):
             trials = np.flatnonzero(groups == group)
             own = raw[trials]
-            guard = Guard.learn(own, sfreq, codes[trials]) if groups.any() else self.guard_
-            reference, offset = self._reference(own, guard, codes[trials])
-            domains.append((trials, _Domain(guard, self._whitener(reference, guard), offset)))
+            guard = Guard.learn(own, recording.sfreq, codes[trials]) if groups.any() else shared
+            repaired = offline([partial(repair, guard)], own)
+            reference, offset = self._reference(repaired, guard, codes[trials])
             references.append(reference)
-        self.whitener_ = self._whitener(self._mean(np.stack(references)), self.guard_)
-        self.offset_ = np.median([domain.offset for _, domain in domains], axis=0)
-        self.spectrum_ = usual_spectrum(raw, min(raw.shape[2], _SPECTRUM_SAMPLES))
+            offsets.append(offset)
+            if aligning:
+                whiten = stateless(partial(_whitened, _whitener(reference, guard), offset))
+                aligned.append((trials, offline([whiten, keeping_precision(raw)], repaired)))
+        self.whitener_ = _whitener(self._mean(np.stack(references)), shared)
+        self.offset_ = np.median(offsets, axis=0)
+        self.spectrum_: np.ndarray = usual_spectrum(raw, min(raw.shape[2], _SPECTRUM_SAMPLES))
         self.n_features_in_ = raw.shape[1]
         if calibration is not None:
             self.adapt(calibration)
-        return raw, domains
+        return assemble(aligned, len(raw))
 
     def _reference(
-        self, raw: np.ndarray, guard: Guard | None, codes: np.ndarray | None
+        self, repaired: Repaired, guard: Guard | None, codes: np.ndarray | None
     ) -> tuple[np.ndarray, np.ndarray]:
         """A domain's mean covariance, with loud channels trimmed, and its usual offset."""
         from pyriemann.geometry.covariance import covariances  # pyRiemann loads matplotlib
 
-        eeg, usable, _ = repair_trials(guard, raw)
+        eeg, usable, _ = repaired
         trim = 1.0 if guard is None else guard.trim
-        blocks = [
-            covariances(trim * eeg[block].astype(float), "scm") for block in trial_blocks(eeg)
-        ]
+        scatter = stateless(lambda trials: covariances(trim * trials.astype(float), "scm"))
         clean = clean_eeg(channel_spreads(eeg), usable.mean(axis=1), codes)
-        matrices = np.concatenate(blocks)[clean]
+        matrices = offline([scatter], eeg, growth=1)[clean]
         power = np.einsum("ncc->", matrices) / matrices[:, 0].size
         if not power or usable[clean].mean() < 0.25:
             raise ValueError(
                 "A domain's trials have no usable signal: most channels are flat or far too loud. "
                 "Check the recording, and leave those trials out."
             )
-        loading = self._settings().shrinkage * power * np.eye(raw.shape[1])
-        return self._mean(matrices + loading), np.median(real_offset(eeg), axis=0)
+        loading = self._checked().shrinkage * power * np.eye(eeg.shape[1])
+        return self._mean(matrices + loading), np.median(plain_offset(eeg), axis=0)
 
     def _mean(self, matrices: np.ndarray) -> np.ndarray:
         from pyriemann.geometry.mean import gmean
 
         return gmean(matrices, metric=self.metric)
 
-    @staticmethod
-    def _whitener(reference: np.ndarray, guard: Guard | None) -> np.ndarray:
-        from pyriemann.geometry.base import invsqrtm
+    def _live(self, last: bool) -> Live:
+        # Both read the fitted state as a trial starts, so that adapt() reaches a running stream.
+        def mend(chunk: np.ndarray, state: Any) -> tuple[Repaired, Any]:
+            return repair(self.recording_.guard, chunk, state)
 
-        return invsqrtm(reference) * (1.0 if guard is None else guard.trim.T)
+        def whiten(chunk: Repaired, state: Any) -> tuple[np.ndarray, Any]:
+            whitener, offset = state = state or (self.whitener_, self.offset_)
+            return _whitened(whitener, offset, chunk), state
 
-    def _domain(self) -> "_Domain":
-        return _Domain(self.guard_, self.whitener_, self.offset_)
-
-    def _guard(self) -> Guard | None:
-        return self.guard_
-
-    def _live(self, last: bool) -> "_LiveAlignment":
-        return _LiveAlignment(self._domain)
+        return Live([mend, whiten], (self.n_features_in_, 0))
 
 
-class _Domain(NamedTuple):
-    guard: Guard | None
-    whitener: np.ndarray
-    offset: np.ndarray
+def _whitener(reference: np.ndarray, guard: Guard | None) -> np.ndarray:
+    from pyriemann.geometry.base import invsqrtm
+
+    return invsqrtm(reference) * (1.0 if guard is None else guard.trim.T)
 
 
-class _LiveAlignment:
-    def __init__(self, domain: Callable[[], _Domain]) -> None:
-        self._read_domain = domain
-        self.reset()
-
-    def reset(self) -> None:
-        # Read again for each trial, so that adapt() reaches a running stream.
-        guard, self._whitener, self._offset = self._read_domain()
-        self.repair = Repair(guard)
-
-    def push(self, chunk: np.ndarray) -> np.ndarray:
-        return self._whitener @ (self.repair.push(chunk).samples - self._offset)
-
-
-def _whiten(raw: np.ndarray, domain: _Domain) -> np.ndarray:
-    aligned = np.empty(raw.shape, output_type(raw))
-    for block in trial_blocks(raw, growth=8):
-        aligned[block] = _LiveAlignment(lambda: domain).push(raw[block])
-    return aligned
+def _whitened(whitener: np.ndarray, offset: np.ndarray, chunk: Repaired) -> np.ndarray:
+    return whitener @ (chunk.samples - offset)
 
 
 def _class_codes(y: Any, n_trials: int) -> np.ndarray:

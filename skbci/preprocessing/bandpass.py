@@ -1,18 +1,21 @@
 """A band-pass that filters training trials and live data alike."""
 
-from typing import Any, ClassVar, Self
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._base import Estimator, fitting
-from .._signal.filters import LiveFilter, butterworth
-from .._validation.arrays import output_type, trial_blocks
-from .._validation.eeg import info_rule, read_training_eeg
-from .._validation.settings import Rule, count, optional, positive
+from skbci._core.estimator import Estimator, Live, fitting
+from skbci._core.rules import checked, count, optional, positive
+from skbci._core.signal.filters import butterworth, filter_causally
+from skbci._core.signal.stages import keeping_precision, offline
+from skbci._core.validation.eeg import info_rule, read_training_eeg
 
 
+@dataclass(eq=False, repr=False)
 class CausalBandpass(TransformerMixin, Estimator):
     """Butterworth filter, run forwards only, whose state :class:`Stream` carries across chunks.
 
@@ -36,28 +39,12 @@ class CausalBandpass(TransformerMixin, Estimator):
         The filter, as SciPy's second-order sections.
     """
 
-    _rules: ClassVar[dict[str, Rule]] = {
-        "l_freq": optional(positive),
-        "h_freq": optional(positive),
-        "sfreq": optional(positive),
-        "info": info_rule,
-        "order": count(1, 16),
-    }
-
-    def __init__(
-        self,
-        l_freq: float | None = 8.0,
-        h_freq: float | None = 32.0,
-        *,
-        sfreq: float | None = None,
-        info: Any = None,
-        order: int = 4,
-    ) -> None:
-        self.l_freq = l_freq
-        self.h_freq = h_freq
-        self.sfreq = sfreq
-        self.info = info
-        self.order = order
+    l_freq: float | None = checked(8.0, optional(positive))
+    h_freq: float | None = checked(32.0, optional(positive))
+    _: KW_ONLY
+    sfreq: float | None = checked(None, optional(positive))
+    info: Any = checked(None, info_rule)
+    order: int = checked(4, count(1, 16))
 
     @fitting
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -75,13 +62,11 @@ class CausalBandpass(TransformerMixin, Estimator):
         self
             The fitted filter.
         """
-        settings = self._settings()
-        raw, recording = read_training_eeg(
-            X, sfreq=settings.sfreq, info=settings.info, needs=("sfreq",)
-        )
+        settings = self._checked()
+        raw, recording = read_training_eeg(X, sfreq=settings.sfreq, info=settings.info)
         low, high = settings.l_freq, settings.h_freq
-        self.sos_ = butterworth(low, high, recording.sfreq or 0.0, settings.order)
-        self.recording_ = recording.reading(raw, (low or 0.0, high or np.inf), repairs=False)
+        self.sos_ = butterworth(low, high, recording.rate, settings.order)
+        self.recording_ = recording.reading(raw, (low or 0.0, high or np.inf), None)
         self.passes_offset_ = low is None
         self.n_features_in_ = raw.shape[1]
         return self
@@ -101,11 +86,8 @@ class CausalBandpass(TransformerMixin, Estimator):
         """
         check_is_fitted(self)
         raw = self.recording_.read(X)
-        live, filtered = self._live(last=True), np.empty(raw.shape, output_type(raw))
-        for block in trial_blocks(raw):
-            live.reset()
-            filtered[block] = live.push(raw[block])
-        return filtered
+        return offline([*self._live(True).stages, keeping_precision(raw)], raw, growth=1)
 
-    def _live(self, last: bool) -> LiveFilter:
-        return LiveFilter(self.sos_, self.passes_offset_)
+    def _live(self, last: bool) -> Live:
+        stage = partial(filter_causally, self.sos_, passes_offset=self.passes_offset_)
+        return Live([stage], (self.n_features_in_, 0))

@@ -4,9 +4,8 @@ import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from skbci._layers import causal_filter
+from skbci._core.layers import causal_filter
 from skbci.backbones import BACKBONES, layers
-
 from .. import cases
 
 # Millions, from Table V of Luo et al. 2026, which rounds to a thousand.

@@ -4,7 +4,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skbci import datasets
-
 from .. import cases
 
 

@@ -22,7 +22,6 @@ from torch import nn
 
 import skbci
 from skbci.datasets import as_moabb_dataset
-
 from .. import cases
 from ..test_contract import ESTIMATORS
 
@@ -96,9 +95,7 @@ def test_subjects_and_calibration_are_routed_and_saved_models_open_elsewhere(tmp
         cv_kwargs={"calibration_size": 0.25},
     )  # fmt: skip
     evaluation.process({"ours": make_pipeline(skbci.DomainAligner(), cases.selector("riemann"))})
-    assert [(len(subjects), len(calibration)) for *_, subjects, calibration in seen] == [
-        (40, 10)
-    ] * 2
+    assert [(len(args[2]), len(args[3])) for args in seen] == [(40, 10)] * 2
     X, y = cases.imagery(seed=1)
     (tmp_path / "data").write_bytes(pickle.dumps((1e6 * X, y)))
     script = """

@@ -16,7 +16,6 @@ from sklearn.preprocessing import FunctionTransformer
 import skbci
 from skbci.evaluation import evaluate_imagery
 from skbci.evaluation._fingerprint import Fingerprinter
-
 from .. import cases
 
 # Channel 0 tells the classes apart, and channel 1 is constant.
@@ -214,6 +213,6 @@ def test_workers_and_new_processes_resume_until_any_code_changes(tmp_path):
 
     assert reports(n_jobs=2) == ["1.0 2 False", "0.5 4 True"]
     assert reports(n_jobs=1) == ["1.0 4 False"]
-    with open(tmp_path / "skbci" / "_folds.py", "a") as source:
+    with open(tmp_path / "skbci" / "_core" / "folds.py", "a") as source:
         source.write("EDITED = True\n")
     assert reports(n_jobs=1) == ["1.0 6 False"]

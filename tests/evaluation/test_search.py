@@ -6,7 +6,6 @@ import optuna
 import pytest
 
 from skbci.evaluation import _search, search_corrector
-
 from .. import cases
 
 DECODED, Y = cases.decoded_reaches(24, n_steps=8)
@@ -71,7 +70,7 @@ def test_the_papers_space_reaches_every_parameter_of_table_3():
     trial = optuna.create_study().ask()
     parameters = _search._paper_space(trial, 3)
     assert len(trial.params) == 11
-    assert cases.corrector().set_params(**parameters)._settings().discount >= 0.9
+    assert cases.corrector().set_params(**parameters)._checked().discount >= 0.9
 
 
 def test_a_missing_optuna_names_its_install_command(monkeypatch):

@@ -13,10 +13,10 @@ from sklearn.pipeline import make_pipeline
 from skbci.datasets import make_motor_imagery
 from skbci.evaluation import decision_report
 from skbci.imagery import PUBLISHED_RECIPE, Action
-from skbci.imagery.episode import Walk, final_proba
-from skbci.imagery.policy import HistoryEncoder
-from skbci.imagery.rewards import published_reward
-
+from skbci.imagery.decision.episode import Walk, final_proba
+from skbci.imagery.decision.policy import HistoryEncoder
+from skbci.imagery.decision.task import Task
+from skbci.imagery.scores.outputs import WindowOutputs
 from .. import cases
 
 D, ON, S, OFF = Action.DISCARD, Action.ONSET, Action.SUSTAIN, Action.OFFSET
@@ -78,7 +78,9 @@ def test_published_reward_and_decision_by_hand():
     actions = torch.tensor(
         [[D, ON, S, D, S, OFF], [D] * 6, [ON, ON, D, D, D, D], [ON, S, OFF, -1, -1, -1]]
     )
-    rewards = published_reward(proba, torch.tensor([0, 0, 0, 1]), actions, weights=(1.5, 1, 0.8))
+    outputs = WindowOutputs(proba, proba[..., :1], proba, q > 0)
+    task = Task(outputs, torch.tensor([0, 0, 0, 1]), "features", (1.5, 1, 0.8), True, 0)
+    rewards = task.published_reward(torch.arange(4), actions)
     expected = [
         [0.04, 0.6, 0.2 + 0.2, 0.02 - 0.1, 0.4 + 0.1, 0.8 + 5 * 1.1],
         [0.04, -0.06, -0.02, 0.02, -0.04, -0.08 - 5],
@@ -201,7 +203,7 @@ def test_the_second_stage_alone_trains_the_projection():
     X, y = cases.imagery()
     for second, changed in (0, False), (100, True):
         model = cases.selector(cases.network(), **PUBLISHED_RECIPE | {"n_steps": (100, second)})
-        projection = model.fit(X, y).agent_.weights["projection"]
+        projection = model.fit(X, y).decider_.weights["projection"]
         assert np.array_equal(projection, np.eye(len(projection))) != changed
 
 

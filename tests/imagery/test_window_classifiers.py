@@ -11,9 +11,9 @@ from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
 from torch import nn
 
-from skbci.imagery import tangent_readout, training_set
-from skbci.imagery.windows import WindowGrid
-
+from skbci.imagery.frames import training_set
+from skbci.imagery.frames.windows import windows_in_seconds
+from skbci.imagery.scores import readout
 from .. import cases
 
 
@@ -40,7 +40,7 @@ def test_a_users_classifier_gives_the_mean_over_windows_cut_by_hand():
 
 
 def test_a_fractional_stride_does_not_drift():
-    grid = WindowGrid.from_seconds(1.0, 0.1, 128, 1280)
+    grid = windows_in_seconds(1.0, 0.1, 128, 1280)
     assert grid.count(1280) == 91
     assert np.abs(grid.starts(91) - 12.8 * np.arange(91)).max() <= 0.5
 
@@ -85,7 +85,7 @@ def test_the_routes_for_large_data_agree_with_those_for_small(monkeypatch):
     small = cases.sliding().fit(X, y).predict_proba(X)[:, 1]
     monkeypatch.setattr(training_set, "_CACHE_VALUES", 0)
     assert_array_equal(cases.sliding().fit(X, y).predict_proba(X)[:, 1], small)
-    monkeypatch.setattr(tangent_readout, "_EXACT_TRIALS", 50)
+    monkeypatch.setattr(readout, "_EXACT_TRIALS", 50)
     assert np.corrcoef(cases.sliding().fit(X, y).predict_proba(X)[:, 1], small)[0, 1] > 0.95
 
 

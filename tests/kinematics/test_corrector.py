@@ -7,9 +7,8 @@ from torch.testing import assert_close
 
 import skbci
 from skbci.datasets import make_reaching
-from skbci.kinematics import environment, sac
+from skbci.kinematics.correction import environment, sac
 from skbci.metrics import trajectory_correlation, trajectory_rmse
-
 from .. import cases
 
 
@@ -19,26 +18,29 @@ def test_the_log_density_is_equation_6():
     torch.nn.init.normal_(actor.network.layers[-1][0], std=0.5)
     actor.scale[:], actor.unit[:] = torch.tensor([0.1, 0.5, 2.0]), torch.tensor([0.1, 0.2, 0.3])
     observation, noise = 0.1 * torch.randn(2, 7, 9).double(), torch.randn(2, 7, 3).double()
-    action, log_density = actor.sample(observation, noise)
+    start = 0.05 * torch.randn(2, 7, 3).double()
+    action, log_density = actor.sample(observation, start, noise)
     squash = [distributions.TanhTransform(), distributions.AffineTransform(0, actor.scale)]
     policy = distributions.TransformedDistribution(
-        distributions.Normal(*actor.gaussian(observation)), squash
+        distributions.Normal(*actor.gaussian(observation, start)), squash
     )
     assert_close(log_density[..., 0], policy.log_prob(action).sum(-1))
-    assert_close(actor(observation, noise), action)
+    assert_close(actor(observation, start, noise), action)
 
 
 def test_the_papers_observation_and_reward():
     decoded, y = cases.decoded_reaches()
     senses = environment.Senses.learn(decoded, y, history=0, use_time=True)
-    sensed = torch.tensor(environment.Watcher(senses).push(decoded))[None]
+    sensed = environment.Sensed(*(torch.tensor(field)[None] for field in senses.watch(decoded)[0]))
     base = torch.tensor(senses.standard(decoded))[None]
-    seen, residuals = environment.roll_out(
-        lambda step, _: 0.1 * step + 0 * base[:, :, 0], sensed, base, base[:, :, 0]
-    )
-    assert seen.shape[-1] == 2 + 1 + 2  # decoded velocity, time, previous corrected velocity
-    assert (seen[0, 0, :, 2].diff() > 0).all()
-    assert_close(seen[:, :, 1:, 3:], (base + residuals)[:, :, :-1])
+    world = environment.World.of(sensed, base, 0.1 * base)
+    seen, residuals = environment.roll_out(lambda observation, start, noise: 2 * start, world)
+    velocity, time, linear, previous = seen.split([2, 1, 4, 2], dim=-1)
+    assert_close(velocity, sensed.traces[..., 0, :])
+    assert (time[0, 0, :, 0].diff() > 0).all()
+    assert_close(linear, torch.cat([1.1 * base, 0.1 * base], dim=-1))
+    assert_close(residuals, 0.2 * base)
+    assert_close(previous[:, :, 1:], (base + residuals)[:, :, :-1])
     assert environment.reward(torch.tensor([3.0, torch.nan, -4.0])) == -5
 
 

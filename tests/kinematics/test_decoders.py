@@ -12,10 +12,9 @@ from torch.testing import assert_close
 
 import skbci
 from benchmarks.textbook import cnn_image_by_image
-from skbci.kinematics import ridge_path
-from skbci.kinematics.network import SharedCNN
+from skbci.kinematics.decoding import ridge_path
+from skbci.kinematics.decoding.network import SharedCNN
 from skbci.metrics import correlation_scorer, trajectory_correlation
-
 from .. import cases
 
 RIDGE = skbci.RidgeVelocityRegressor(context=cases.CONTEXT, random_state=0)

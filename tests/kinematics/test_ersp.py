@@ -4,7 +4,6 @@ from mne.time_frequency import tfr_array_morlet
 from numpy.testing import assert_allclose
 
 from skbci import ERSPTransformer
-
 from .. import cases
 
 rng = np.random.default_rng(0)
@@ -85,3 +84,11 @@ def test_a_wavelet_longer_than_the_epoch_leaves_its_row_constant():
     assert spreads[0] == 0 < 3 < spreads[1]
     with pytest.raises(ValueError, match="Every wavelet is longer"):
         ersp.set_params(freqs=[0, 2]).fit(X)
+
+
+@pytest.mark.parametrize("n_times", [200, 201])
+@pytest.mark.parametrize("causal", [True, False])
+def test_epochs_from_time_0_give_a_slow_row_with_or_without_their_inclusive_end(n_times, causal):
+    X = cases.imagery(n_times=n_times)[0]
+    slow = cases.ersp(tmin=0, step=0.05, causal=causal).fit_transform(X)[:, :, 0, cases.CONTEXT :]
+    assert slow.std() == pytest.approx(1, abs=0.05)

@@ -8,7 +8,6 @@ from sklearn.pipeline import make_pipeline
 
 import skbci
 from skbci import metrics
-
 from .. import cases
 
 MODELS = {

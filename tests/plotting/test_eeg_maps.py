@@ -8,7 +8,6 @@ from sklearn.preprocessing import FunctionTransformer
 from skbci import CausalBandpass
 from skbci.plotting import plot_decision_process, plot_ersp
 from skbci.plotting._erds import erds
-
 from .. import cases
 
 TIMES = np.arange(300) / cases.SFREQ - 1

@@ -8,7 +8,6 @@ from sklearn.pipeline import make_pipeline
 
 from skbci import plotting
 from skbci.evaluation import compare
-
 from .. import cases
 from ..evaluation.test_statistics import NORMAL, results
 

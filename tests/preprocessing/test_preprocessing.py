@@ -4,7 +4,6 @@ from numpy.testing import assert_allclose
 from scipy import signal
 
 from skbci import CausalBandpass, DomainAligner, dropped_channels
-
 from .. import cases
 
 

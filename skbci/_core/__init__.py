@@ -1,0 +1,1 @@
+"""Machinery that both pipelines share. It knows neither of them."""

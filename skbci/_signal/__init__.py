@@ -1,1 +1,0 @@
-"""Causal steps on samples that both pipelines share. Each takes chunks through ``push``."""

@@ -1,0 +1,1 @@
+"""From the windows' probabilities to a decision."""

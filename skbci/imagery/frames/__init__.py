@@ -1,0 +1,1 @@
+"""From EEG to conditioned windows."""

@@ -1,0 +1,1 @@
+"""From windows to class probabilities: the first stage."""

@@ -1,0 +1,1 @@
+"""From decoded to corrected velocities."""

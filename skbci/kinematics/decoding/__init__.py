@@ -1,0 +1,1 @@
+"""From the columns of an ERSP to velocities."""

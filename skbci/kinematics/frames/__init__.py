@@ -1,0 +1,1 @@
+"""From EEG to the columns of an ERSP."""
