@@ -154,12 +154,8 @@ def read_trials_of_steps(**given: Any) -> list[np.ndarray]:
     flat = all(np.ndim(values) == 2 for values in given.values())
     for name, values in zip(given, arrays, strict=True):
         n_trials, n_steps, n_axes = values.shape
-        time_first = (
-            n_trials > n_steps
-            and n_trials >= _ENOUGH_ROWS
-            and _is_smooth(values, 0)
-            and not _is_smooth(values, 1)
-        )
+        many = n_trials > n_steps and n_trials >= _ENOUGH_ROWS
+        time_first = many and _is_smooth(values, 0) and not _is_smooth(values, 1)
         if flat and (time_first or n_steps < min(n_trials, _SPATIAL_AXES + 1)):
             raise ValueError(
                 f"{name} has shape {values.shape[:2]}, which looks like one trajectory of "

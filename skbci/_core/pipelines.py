@@ -28,11 +28,8 @@ def steps_of(model: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
 
 def fill_unset(estimator: Any, key: str, value: Any) -> Any:
     """Set each parameter called ``key`` that is None, at any depth. Frozen parts show none."""
-    unset = [
-        name
-        for name, given in estimator.get_params().items()
-        if name.rpartition("__")[2] == key and given is None
-    ]
+    empty = [name for name, given in estimator.get_params().items() if given is None]
+    unset = [name for name in empty if name.rpartition("__")[2] == key]
     if unset:
         estimator.set_params(**dict.fromkeys(unset, value))
     return estimator

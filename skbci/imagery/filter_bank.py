@@ -47,10 +47,8 @@ class FilterBankClassifier(FilterBankSettings, WindowClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels.
-    band_ : (float, float) or None
-        The band-pass that is applied.
+    classes_, band_
+        As in :class:`TSEWindowSelector`.
     """
 
     def _windows(self, recording: Recording) -> Framer:

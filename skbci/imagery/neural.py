@@ -69,10 +69,8 @@ class NeuralClassifier(TrainingSettings, WindowClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels.
-    band_ : (float, float) or None
-        The band-pass that is applied.
+    classes_, band_
+        As in :class:`TSEWindowSelector`.
     curves_ : dict of ndarray
         The training loss of each epoch, and the held-out loss if there is one.
     """

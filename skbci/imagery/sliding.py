@@ -58,10 +58,8 @@ class SlidingWindowClassifier(WindowClassifier):
 
     Attributes
     ----------
-    classes_ : ndarray of shape (n_classes,)
-        The labels.
-    band_ : (float, float) or None
-        The band-pass that is applied.
+    classes_, band_
+        As in :class:`TSEWindowSelector`.
     curves_ : dict of ndarray
         The training loss of each epoch, if there is a network.
     """

@@ -16,18 +16,12 @@ from skbci._core.signal.stages import offline, stateless
 from skbci._core.validation.handovers import read_decoded
 from skbci._core.validation.targets import read_groups
 from .base import CrossFittedRegressor
+from .correction import rounds
 from .correction.agents import has_velocity
-from .correction.rounds import (
-    CorrectionSettings,
-    Scores,
-    helped_axes,
-    train_in_rounds,
-    train_to_plateau,
-)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ResidualSACCorrector(CorrectionSettings, CrossFittedRegressor):
+class ResidualSACCorrector(rounds.CorrectionSettings, CrossFittedRegressor):
     """Add a learned residual to a decoder's trajectories, without seeing the EEG.
 
     At each step the agent sees the decoded velocity, fading means of it, its own previous
@@ -134,11 +128,12 @@ class ResidualSACCorrector(CorrectionSettings, CrossFittedRegressor):
         targets = _without_artefacts(targets, decoded)
         seed = draw_seed(self.random_state)
         folds = trial_folds(len(decoded), settings.cv, seed, read_groups(subjects, len(decoded)))
-        rounds = train_in_rounds(decoded, targets, folds, settings, seed, torch.device(self.device))
-        plain = Scores.of(targets, decoded)
-        best, curve = train_to_plateau(rounds, plain, settings, self._progress)
+        device = torch.device(settings.device)
+        trained = rounds.train_in_rounds(decoded, targets, folds, settings, seed, device)
+        plain = rounds.Scores.of(targets, decoded)
+        best, curve = rounds.train_to_plateau(trained, plain, settings, self._progress)
 
-        self.corrected_axes_ = helped_axes(best.scores, plain) | (not settings.fallback)
+        self.corrected_axes_ = rounds.helped_axes(best.scores, plain) | (not settings.fallback)
         self.fell_back_, self.n_updates_ = not self.corrected_axes_.any(), best.n_updates
         self.correction_ = (
             None if self.fell_back_ else replace(best.correction, axes=self.corrected_axes_)

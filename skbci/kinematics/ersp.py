@@ -11,17 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skbci._core.estimator import Estimator, Live, fitting
 from skbci._core.modules import device_rule, prediction_device
-from skbci._core.rules import (
-    check_size,
-    checked,
-    count,
-    flag,
-    number,
-    one_of,
-    optional,
-    positive,
-    several,
-)
+from skbci._core.rules import checked, count, flag, number, one_of, optional, positive, several
 from skbci._core.signal.artefacts import channel_spreads, clean_eeg, typical_spread
 from skbci._core.signal.filters import some_trials
 from skbci._core.signal.framer import Framer
@@ -33,7 +23,7 @@ from skbci._core.validation.eeg import info_rule, read_training_eeg
 from skbci._core.validation.targets import read_training_targets
 from .frames.baseline import with_baseline
 from .frames.clock import DEFAULT_CONTEXT, MAX_CONTEXT, steps_for_targets
-from .frames.spectrogram import Spectrogram
+from .frames.spectrogram import Spectrogram, check_ersp_size
 from .frames.wavelets import filter_bank, read_rows, settling_samples
 
 # 100 dB below the EEG's own power: above rounding noise, and below anything recorded.
@@ -125,7 +115,7 @@ class ERSPTransformer(TransformerMixin, Estimator):
         self.freqs_, n_cycles = read_rows(settings.freqs, settings.n_cycles, sfreq)
         self.step_ = steps.hop / sfreq
         self.times_ = self.step_ * np.arange(-settings.context, steps.count(raw.shape[2]))
-        self._check_output_size(raw, len(self.times_))
+        check_ersp_size(raw, len(self.freqs_), len(self.times_))
 
         guard = Guard.learn(raw, sfreq, None)
         self.recording_ = recording.reading(raw, (0.0, max(8.0, self.freqs_[-1])), guard)
@@ -153,10 +143,8 @@ class ERSPTransformer(TransformerMixin, Estimator):
         """
         check_is_fitted(self)
         raw = self.recording_.read(X)
-        n_steps = self.plan_.steps.count(raw.shape[2])
-        if n_steps < 1:
+        if not self.plan_.steps.count(raw.shape[2]):
             raise ValueError("The trials end before time 0. Pass trials that start at tmin.")
-        self._check_output_size(raw, self.plan_.steps.context + n_steps)
         return self.plan_.whole_trials(raw, prediction_device(self.device))
 
     def _plain_plan(
@@ -204,10 +192,6 @@ class ERSPTransformer(TransformerMixin, Estimator):
             guard=guard,
             gain_rule=gain_rule,
         )
-
-    def _check_output_size(self, raw: np.ndarray, n_columns: int) -> None:
-        n_values = raw[..., 0].size * len(self.freqs_) * n_columns
-        check_size(n_values, "The ERSP", "Use a larger step, fewer freqs or fewer trials.")
 
     def _live(self, last: bool) -> Live:
         if not self.plan_.causal:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from skbci._core.arrays import as_real_array
@@ -128,13 +129,8 @@ class MeanTrajectoryRegressor(TrajectoryRegressor):
         targets = self._read_targets(y, len(data))
         if self.recording_ is None:
             read_ersp(data[:1], self.context_, n_steps=targets.shape[1])
-        counts, steps = (~np.isnan(targets)).sum(axis=0).T, np.arange(targets.shape[1])
-        self.mean_ = np.column_stack(
-            [
-                np.interp(steps, steps[n > 0], total[n > 0] / n[n > 0])
-                for total, n in zip(np.nansum(targets, axis=0).T, counts, strict=True)
-            ]
-        )
+        known = pd.DataFrame(np.ma.masked_invalid(targets).mean(axis=0))
+        self.mean_ = known.interpolate(limit_direction="both").to_numpy(copy=True)
         self.rows_ = data.shape[1:-1]
         self.n_features_in_ = data.shape[1]
         return self

@@ -91,7 +91,8 @@ def _of_ersp(old: State) -> State:
     early = min(slack, 0) * causal
     steps = {"hop": old["step_clock.step"], "first": zero + early, "delay": 1 + slack - early}
     steps |= {"lead": tap, "context": old["spectrogram.context"]}
-    edges = {"settled": np.full(n_freqs, int(causal)), "ahead": np.zeros(n_freqs, int)}
+    # Nothing stood in for a column past the epoch's end.
+    edges = {"settled": np.full(n_freqs, int(causal)), "ahead": np.full(n_freqs, -1)}
     edges["fill"] = np.zeros_like(old["spectrogram.baseline"])
     offset = _offset(max(1, zero), 0.0 if causal else 5 * old["spectrogram.scale"])
     return _named("steps", steps) | _named("spectrogram", edges) | offset

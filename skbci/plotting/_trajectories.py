@@ -158,11 +158,7 @@ def plot_paths(
 
 
 def _one_trial(trial: int, *trajectories: Any) -> dict[str, np.ndarray]:
-    drawn = {
-        name: values
-        for name, values in zip(_LINES, trajectories, strict=True)
-        if values is not None
-    }
+    drawn = {name: own for name, own in zip(_LINES, trajectories, strict=True) if own is not None}
     arrays = read_trials_of_steps(**{name.lower(): values for name, values in drawn.items()})
     given = dict(zip(drawn, arrays, strict=True))
     for name, values in given.items():

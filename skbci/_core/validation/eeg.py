@@ -1,5 +1,6 @@
 """Turn EEG as users bring it into a checked array, and hold later EEG to what was fitted."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
@@ -241,12 +242,8 @@ def _channels_of(epochs: Any, names: tuple[str, ...], repairs: bool) -> np.ndarr
     """The named channels. For a step that repairs, those marked bad are flat."""
     picks = find_channels(names, epochs.ch_names)
     bad = [pick is not None and epochs.ch_names[pick] in epochs.info["bads"] for pick in picks]
-    unusable = [
-        name
-        for name, pick, marked in zip(names, picks, bad, strict=True)
-        if pick is None or (marked and not repairs)
-    ]
-    if unusable:
+    lacking = [pick is None or (own and not repairs) for pick, own in zip(picks, bad, strict=True)]
+    if unusable := list(itertools.compress(names, lacking)):
         raise ValueError(
             f"Channels {unusable} are missing or marked bad, and the model needs them. "
             "Restore them with interpolate_bads(), or fit without them."

@@ -104,7 +104,7 @@ class CovarianceModel:
             scores = ((by_stage + intercept) * shares[..., None]).sum(2)
             # Imagery shows as a fall in all power too, which the running gain hides.
             activity = scores[..., -1:] + span.loudness
-            return Scores(scores[..., :-1].softmax(-1), activity, powers.flatten(2))
+            return scores[..., :-1].softmax(-1), activity, powers.flatten(2)
 
         return read
 

@@ -13,7 +13,7 @@ from skbci._core.signal.stages import Stage, each, offline, stateless
 from skbci.imagery.frames.conditioning import Conditioner
 from skbci.imagery.frames.training_set import TrainingSet
 from skbci.imagery.frames.windows import check_window_count
-from .outputs import Scores, Span, Trainer, WindowModel, WindowOutputs
+from .outputs import Span, Trainer, WindowModel, WindowOutputs
 
 
 @dataclass(frozen=True)
@@ -36,14 +36,14 @@ class FirstStage:
         def read(span: Span) -> WindowOutputs:
             proba, activity, features = zip(*(reader(span) for reader in readers), strict=True)
             kept = torch.cat(features, -1) if with_features else proba[0][..., :0]
-            scores = Scores(torch.stack(proba).mean(0), torch.cat(activity, -1), kept)
-            return WindowOutputs.of(scores, span.usable)
+            mean, usable = torch.stack(proba).mean(0), torch.from_numpy(span.usable).to(device)
+            return WindowOutputs(mean, torch.cat(activity, -1), kept, usable)
 
         @torch.no_grad()
         def score(frames: Frames) -> WindowOutputs:
             runs = blocks(len(frames.starts), frames.buffer.signal[..., 0].size * framer.length)
             parts = [read(_span(frames, run, framer, device)) for run in runs]
-            return each(lambda *field: torch.cat(field, 1), *parts)
+            return each(lambda *field: torch.cat(field, 1), *parts).neutral_where_unusable()
 
         return [*self.conditioner.stages(), framer.frame, stateless(score)]
 

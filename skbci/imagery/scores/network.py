@@ -13,14 +13,7 @@ from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback
 from torch import Tensor, nn
 
-from skbci._core.modules import (
-    Weights,
-    borrowed_generator,
-    new_module,
-    restore_module,
-    to_tensor,
-    weights_of,
-)
+from skbci._core import modules
 from skbci._core.progress import Progress
 from skbci._core.rules import check_size, checked, count, flag, number, optional, positive
 from skbci._core.training import Batches, train_network, unnamed
@@ -93,7 +86,7 @@ class NetworkModel:
     n_classes: int
     sfreq: Any
     lead: int
-    weights: Weights
+    weights: modules.Weights
     curves: dict[str, np.ndarray]
 
     def build(self) -> nn.Module:
@@ -104,7 +97,7 @@ class NetworkModel:
         return UserNetwork(build_network(self.backbone, self.arguments, sizes), self.length)
 
     def reader(self, device: torch.device) -> Reader:
-        network = restore_module(self.build, self.weights, device)
+        network = modules.restore_module(self.build, self.weights, device)
 
         def read(span: Span) -> Scores:
             if not isinstance(network, Backbone):
@@ -114,7 +107,7 @@ class NetworkModel:
             features = features.unflatten(0, (-1, len(span.starts)))
             emphasis = network.head.weight.var(dim=0)
             activity = features @ (emphasis / emphasis.sum())[:, None]
-            return Scores(network.head(features).softmax(-1), activity, features)
+            return network.head(features).softmax(-1), activity, features
 
         return read
 
@@ -162,8 +155,8 @@ def network_trainer(
         training = Batches(partial(fetch, settings.augment), trials, settings.batch_size, rng)
         n_batches = math.ceil(len(trials) / settings.batch_size)
         enough_epochs = int(np.clip(recipe.n_updates / n_batches, *_EPOCH_RANGE))
-        network = new_module(untrained.build, seed, data.device)
-        class_weights = to_tensor(1 / np.bincount(data.codes[trials]), data.device)
+        network = modules.new_module(untrained.build, seed, data.device)
+        class_weights = modules.to_tensor(1 / np.bincount(data.codes[trials]), data.device)
         net = NeuralNetClassifier(
             _MeanOverWindows(network, data.starts, n_windows, rng),
             criterion=nn.CrossEntropyLoss(class_weights),
@@ -173,12 +166,12 @@ def network_trainer(
             callbacks=copy.deepcopy(settings.callbacks),
             device=data.device,
         )
-        with nullcontext() if named else borrowed_generator(seed, data.device):
+        with nullcontext() if named else modules.borrowed_generator(seed, data.device):
             if isinstance(network, UserNetwork):
                 network.try_out(n_channels, data.n_classes, data.device)
             curves = train_network(net, training, validation, recipe.weight_decay, progress)
         lead = getattr(network, "lead", 0)
-        return replace(untrained, lead=lead, weights=weights_of(network), curves=curves)
+        return replace(untrained, lead=lead, weights=modules.weights_of(network), curves=curves)
 
     return train
 

@@ -22,33 +22,25 @@ class Span(NamedTuple):
     loudness: Tensor
 
 
-class Scores(NamedTuple):
+class WindowOutputs(NamedTuple):
     """What a classifier says of each window; all are ``(n_trials, n_windows, ...)``."""
 
     proba: Tensor
     #: Power of the sources that tell the classes apart, whichever class it favours.
     activity: Tensor
     features: Tensor
-
-
-class WindowOutputs(NamedTuple):
-    """A classifier's :class:`Scores`, which are neutral where a window is not ``usable``."""
-
-    proba: Tensor
-    activity: Tensor
-    features: Tensor
     usable: Tensor
 
-    @classmethod
-    def of(cls, scores: Scores, usable: np.ndarray) -> "WindowOutputs":
-        mask = torch.from_numpy(usable).to(scores.proba.device)
-        if usable.all():
-            return cls(*scores, mask)
-        neutral = 1 / scores.proba.shape[-1], 0.0, 0.0
-        proba, activity, features = map(torch.where, [mask[..., None]] * 3, scores, neutral)
-        return cls(proba, activity, features, mask)
+    def neutral_where_unusable(self) -> "WindowOutputs":
+        if self.usable.all():
+            return self
+        masks, neutral = [self.usable[..., None]] * 3, (1 / self.proba.shape[-1], 0.0, 0.0)
+        proba, activity, features = map(torch.where, masks, self[:3], neutral)
+        return WindowOutputs(proba, activity, features, self.usable)
 
 
+#: A model's probabilities, activity and features.
+Scores = tuple[Tensor, Tensor, Tensor]
 Reader = Callable[[Span], Scores]
 
 
@@ -78,4 +70,4 @@ def cut_windows(x: Tensor, starts: np.ndarray, length: int) -> Tensor:
 def generic_outputs(proba: Tensor, span: Span, length: int) -> Scores:
     """Outputs for a classifier whose insides are unknown: channel powers stand in."""
     powers = cut_windows(span.signal, span.starts, length).var(dim=-1).clamp(min=1e-6).log()
-    return Scores(proba, powers.mean(-1, keepdim=True) + span.loudness, powers)
+    return proba, powers.mean(-1, keepdim=True) + span.loudness, powers

@@ -16,20 +16,12 @@ from skbci._core.progress import Progress
 from skbci._core.rules import checked, count, flag, one_of, positive, several
 from skbci._core.signal.stages import take
 from skbci.kinematics._axes import axis_statistics, standardise
+from skbci.kinematics.correction import sac
 from skbci.metrics import trajectory_correlation, trajectory_rmse
 from .agents import Correction
 from .environment import Senses, World, reward, roll_out
 from .episodes import split_episodes
 from .linear import fit_linear, with_linear
-from .sac import (
-    Actor,
-    ReplayBuffer,
-    SACSettings,
-    SoftActorCritic,
-    StackedMLP,
-    Transitions,
-    follower,
-)
 
 _UPDATES_PER_ROUND = 50
 _STEPS_PER_ROLLOUT = 6000
@@ -42,7 +34,7 @@ _MARGIN = 0.005
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class CorrectionSettings(SACSettings):
+class CorrectionSettings(sac.SACSettings):
     """See :class:`skbci.ResidualSACCorrector`."""
 
     use_time: bool = checked(True, flag)
@@ -97,14 +89,14 @@ def train_in_rounds(
     n_inputs = world.sensed.shape[-1] + n_axes
     sizes = [n_inputs, *[settings.hidden_size] * settings.n_actor_layers, n_axes]
     critic_sizes = [n_inputs + 2 * n_axes, *[settings.hidden_size] * settings.n_critic_layers, 1]
-    actor = new_module(lambda: Actor(len(folds), sizes), seed, device)
+    actor = new_module(lambda: sac.Actor(len(folds), sizes), seed, device)
     _set_ranges(actor, senses.standard(decoded), senses.standard(targets), settings.action_scale)
-    critics = new_module(lambda: StackedMLP(2 * len(folds), critic_sizes), seed + 1, device)
+    critics = new_module(lambda: sac.StackedMLP(2 * len(folds), critic_sizes), seed + 1, device)
     averaged = copy.deepcopy(actor).requires_grad_(False)
-    update_average = follower(averaged, actor, _AVERAGING)
+    update_average = sac.follower(averaged, actor, _AVERAGING)
     generator = torch.Generator(device).manual_seed(seed)
-    learner = SoftActorCritic(actor, critics, settings, generator)
-    replay = ReplayBuffer(_REPLAY_CAPACITY, device)
+    learner = sac.SoftActorCritic(actor, critics, settings, generator)
+    replay = sac.ReplayBuffer(_REPLAY_CAPACITY, device)
 
     def checkpoint(n_updates: int) -> Checkpoint:
         _, residuals = roll_out(averaged, held_out_world)
@@ -125,7 +117,7 @@ def train_in_rounds(
 
 
 def _set_ranges(
-    actor: Actor, decoded: np.ndarray, targets: np.ndarray, action_scale: tuple[float, ...]
+    actor: sac.Actor, decoded: np.ndarray, targets: np.ndarray, action_scale: tuple[float, ...]
 ) -> None:
     span = np.nanmax(targets, axis=(0, 1)) - np.nanmin(targets, axis=(0, 1))
     error = np.sqrt(np.nanmean((targets - decoded) ** 2, axis=(0, 1)))
@@ -136,8 +128,8 @@ def _set_ranges(
 
 @torch.no_grad()
 def _explore(
-    learner: SoftActorCritic, world: World, needed: Tensor, rng: np.random.Generator, ends: bool
-) -> Transitions:
+    learner: sac.SoftActorCritic, world: World, needed: Tensor, rng: np.random.Generator, ends: bool
+) -> sac.Transitions:
     """Roll out some episodes with sampled actions. Without ``ends``, they are cuts of a stream."""
     _, n_episodes, n_steps, _ = needed.shape
     chosen = rng.permutation(n_episodes)[: max(16, _STEPS_PER_ROLLOUT // n_steps)]
@@ -149,7 +141,7 @@ def _explore(
     now = observations, world.start, needed
     fields = *now, actions, rewards, *(field.roll(-1, 2) for field in now), continues
     kept = slice(None if ends or n_steps == 1 else -1)
-    return Transitions(*(field[:, :, kept].flatten(1, 2) for field in fields))
+    return sac.Transitions(*(field[:, :, kept].flatten(1, 2) for field in fields))
 
 
 def train_to_plateau(

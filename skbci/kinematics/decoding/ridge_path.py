@@ -49,13 +49,9 @@ class RidgeSolver:
         n_slow = n_channels * self._lags.shape[1]
         n_features = n_slow * self._bands.shape[1]
         check_size(8 * len(data.folds) * n_features**2, "The linear path", "Use fewer channels.")
-        self._penalties = torch.tensor(
-            [
-                [slow] * n_slow + [power] * (n_features - n_slow) + [1e-9]
-                for slow, power in itertools.product(_SLOW_PENALTIES, _POWER_PENALTIES)
-            ],
-            device=device,
-        )
+        pairs = itertools.product(_SLOW_PENALTIES, _POWER_PENALTIES)
+        rows = [[slow] * n_slow + [power] * (n_features - n_slow) + [1e-9] for slow, power in pairs]
+        self._penalties = torch.tensor(rows, device=device)
         self._sums = [self._fold_sums(data, trials) for trials in data.folds]
         self._solve = functools.cache(self._solve_without)
 

@@ -6,6 +6,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.metrics.pairwise import cosine_similarity
 
 _N_PROBES = 128
 # Fewer could match by chance.
@@ -23,13 +24,13 @@ class SeenTrials:
     @classmethod
     def remember(cls, ersp: np.ndarray, decoded: np.ndarray) -> "SeenTrials":
         n_steps = decoded.shape[1]
-        return cls(_unit(_changes(ersp, ersp.shape[3] - n_steps, n_steps)), decoded)
+        return cls(_changes(ersp, ersp.shape[3] - n_steps, n_steps), decoded)
 
     def out_of_fold(self, ersp: np.ndarray, decoded: np.ndarray) -> np.ndarray:
         """``decoded``, with the stored values for the trials seen, also cropped or extended."""
         n_steps = min(decoded.shape[1], self.decoded.shape[1])
         changes = _changes(ersp, ersp.shape[3] - decoded.shape[1], self.decoded.shape[1])
-        likeness = _unit(changes) @ _unit(self.fingerprints[:, : changes.shape[1]]).T
+        likeness = cosine_similarity(changes, self.fingerprints[:, : changes.shape[1]])
         telling = np.count_nonzero(changes, axis=1) >= _FEWEST_PROBES
         seen = telling & (likeness.max(axis=1) > _SAME_TRIAL)
         decoded[seen, :n_steps] = self.decoded[likeness[seen].argmax(axis=1), :n_steps]
@@ -48,7 +49,3 @@ def _changes(ersp: np.ndarray, context: int, n_steps: int) -> np.ndarray:
     column = np.linspace(context, shape[2] - 1, _N_PROBES).astype(int)
     channel, row, column = (index[column < ersp.shape[3]] for index in (channel, row, column))
     return np.tanh(ersp[:, channel, row, column] - ersp[:, channel, row, column - 1])
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-30)

@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from skbci._core.arrays import trial_blocks
 from skbci._core.modules import to_array, to_tensor
+from skbci._core.rules import check_size
 from skbci._core.signal.framer import Framer, Frames, holding_back, throughout
 from skbci._core.signal.guard import Guard
 from skbci._core.signal.offsets import OffsetRule
@@ -58,7 +59,9 @@ class Spectrogram:
         return [mend, wait, self._condition, self.steps.frame, _Columns(self, device)]
 
     def whole_trials(self, raw: np.ndarray, device: torch.device) -> np.ndarray:
-        growth = self.bank.shape[2] * len(self.steps.all_starts(raw.shape[2])) / raw.shape[2]
+        n_freqs, n_columns = self.bank.shape[2], self.steps.context + self.steps.count(raw.shape[2])
+        check_ersp_size(raw, n_freqs, n_columns)
+        growth = n_freqs * n_columns / raw.shape[2]
         return offline(self.stages(device), raw, growth / (64 if device.type == "cuda" else 1))
 
     def _condition(self, chunk: Repaired, state: Any) -> tuple[Repaired, Any]:
@@ -135,6 +138,11 @@ class _Columns:
         kernels = functional.pad(self._bank.T, (extra, 0)).reshape(len(self._bank.T), 1, -1, step)
         filtered = functional.conv2d(phases.permute(0, 3, 1, 2), kernels.permute(0, 3, 1, 2))
         return filtered[:, :, 0].mT
+
+
+def check_ersp_size(raw: np.ndarray, n_freqs: int, n_columns: int) -> None:
+    remedy = "Use a larger step, fewer freqs or fewer trials."
+    check_size(raw[..., 0].size * n_freqs * n_columns, "The ERSP", remedy)
 
 
 def _own_baseline(levels: Tensor, plan: Spectrogram) -> Tensor:
