@@ -16,7 +16,7 @@ from skbci._core.signal.filters import needs_band_pass
 from skbci._core.signal.framer import Framer
 from skbci._core.validation.eeg import WHOLE_BAND, Recording, info_rule, read_training_eeg
 from skbci._core.validation.targets import read_groups, read_labels
-from ._digests import DigestedParameters, module_digests
+from ._digests import DigestedParameters, digests
 from .decision.deciders import ALL_WINDOWS
 from .decision.episode import accuracy_of, final_proba, is_decided
 from .decision.live import live_stages
@@ -189,4 +189,4 @@ class WindowClassifier(ClassifierMixin, Estimator):
         return DigestedParameters(super().get_params(deep))
 
     def __repr__(self, N_CHAR_MAX: int = 700) -> str:
-        return super().__repr__(N_CHAR_MAX) + module_digests(self.get_params())
+        return super().__repr__(N_CHAR_MAX) + digests(self.get_params())

@@ -18,6 +18,7 @@ from moabb.paradigms import LeftRightImagery, MotorImagery
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from sklearn.pipeline import make_pipeline
+from skorch.callbacks import EarlyStopping
 from torch import nn
 
 import skbci
@@ -137,4 +138,7 @@ def test_any_changed_parameter_changes_the_cache_key(wrap):
     keys = [
         get_digest(wrap(cases.sliding(cases.network(module)))) for module in (first, second, first)
     ]
+    assert keys[0] == keys[2] != keys[1]
+    stopping = [cases.network(callbacks=[EarlyStopping(patience=n)]) for n in (1, 2, 1)]
+    keys = [get_digest(wrap(cases.sliding(network))) for network in stopping]
     assert keys[0] == keys[2] != keys[1]
