@@ -78,6 +78,13 @@ def test_format_2_files_open_and_predict_as_they_did(path):
     assert_allclose(output, expected["output"], atol=1e-4 * np.abs(expected["output"]).max())
 
 
+def test_an_attribute_that_a_user_set_on_a_format_1_model_comes_back(tmp_path):
+    content = skops.io.load(STORED / "format-1" / "lowpass.skbci")
+    content["model"]["state"]["note"] = "second cap"
+    skops.io.dump(content, tmp_path / "m")
+    assert skbci.load(tmp_path / "m").note == "second cap"
+
+
 def same_state(ours, theirs):
     """Whether two objects are equal in every attribute, at any depth."""
     if isinstance(ours, list | tuple):

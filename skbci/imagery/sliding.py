@@ -27,11 +27,8 @@ _NESTED = FilterBankClassifier, NeuralClassifier
 
 def _estimator_rule(name: str, value: Any) -> Any:
     names = ("auto", "riemann", *BACKBONES)
-    if (
-        is_network(value)
-        or hasattr(value, "predict_proba")
-        or (isinstance(value, str) and value in names)
-    ):
+    named = isinstance(value, str) and value in names
+    if named or is_network(value) or hasattr(value, "predict_proba"):
         return value
     raise ValueError(
         f"{name} must be one of {names}, a torch.nn.Module, or a classifier with predict_proba; "

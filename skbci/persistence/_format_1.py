@@ -1,13 +1,15 @@
 """Bring the contents of a format-1 file to format 2. Nothing else knows of format 1.
 
 That stored each object as its attributes. Each later change of behaviour is switched off by a
-parameter or an array, so a model predicts as it did. No name here follows the code.
+parameter or an array, so a model predicts as it did.
 """
 
+import inspect
 from typing import Any
 
 import numpy as np
 
+from ._layout import LAYOUTS
 from ._values import KIND
 
 State = dict[str, Any]
@@ -50,7 +52,10 @@ def from_format_1(value: Any) -> Any:
         fitted |= _of_classifier(fitted) if own else {}
     if kind == "ERSPTransformer" and own:
         fitted |= _of_ersp(fitted)
-    return {KIND: kind, "parameters": given, "fitted": fitted or None}
+    # Users could set attributes of their own, and those were stored too.
+    known = inspect.signature(LAYOUTS[kind].kind).parameters
+    extras = {key: given.pop(key) for key in list(given) if key not in known}
+    return {KIND: kind, "parameters": given, "fitted": fitted or None, "extras": extras}
 
 
 def _stored(part: str, state: State) -> State:

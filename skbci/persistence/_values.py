@@ -94,6 +94,7 @@ def rebuild(value: Any, trusted: list[str]) -> Any:
     if tag not in LAYOUTS:
         raise ValueError(f"The file holds an unknown kind, {tag!r}. Upgrade skbci.")
     estimator = LAYOUTS[tag].kind(**content["parameters"])
+    vars(estimator).update(content.get("extras", {}))
     if content["fitted"] is not None:
         vars(estimator).update(LAYOUTS[tag].read(content["fitted"]))
     return estimator

@@ -8,6 +8,8 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import clone
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
 from skorch import NeuralNetClassifier
 from skorch.callbacks import Callback, EarlyStopping, LRScheduler
 from torch import nn
@@ -130,3 +132,22 @@ def test_a_plain_skorch_classifier_learns_in_any_unit_from_one_seed(module):
     assert torch.equal(torch.get_rng_state(), state)
     assert volts.score(*NEW) > 0.9
     assert_allclose(volts.predict_proba(X), microvolts.predict_proba(1e6 * X), atol=1e-3)
+
+
+def test_a_factory_that_hands_out_one_module_does_not_get_it_trained():
+    module = Parametrized(4, 2)
+    before = module.head.weight.clone()
+    network(lambda: module, max_epochs=2).fit(X, Y)
+    assert torch.equal(module.head.weight, before)
+
+
+def test_a_step_before_a_skorch_classifier_still_gets_the_users_unit():
+    spreads = []
+
+    def to_microvolts(windows):
+        spreads.append(windows.std())
+        return (1e6 * windows).astype(np.float32)
+
+    net = NeuralNetClassifier(Parametrized(4, 2, softmax=True), max_epochs=1, verbose=0)
+    cases.sliding(make_pipeline(FunctionTransformer(to_microvolts), net)).fit(X, Y).predict(X)
+    assert_allclose(spreads, X.std(), rtol=0.1)

@@ -189,10 +189,11 @@ def _references(data: TrainingSet, kernels: np.ndarray, shrinkage: float) -> Ban
     trials = data.without_artefacts(np.arange(len(data.raw)))
     trials = trials[:: -(-len(trials) // _REFERENCE_TRIALS)]
     bank = to_tensor(kernels, data.device)
-    matrices = data.summaries(
-        lambda x: _covariances(_filter(x, bank)).swapaxes(0, 1), trials, len(bank)
-    )
-    matrices = matrices.swapaxes(0, 1)
+
+    def by_trial(x: Tensor) -> Tensor:
+        return _covariances(_filter(x, bank)).swapaxes(0, 1)
+
+    matrices = data.summaries(by_trial, trials, len(bank)).swapaxes(0, 1)
     power = matrices.diagonal(dim1=-2, dim2=-1).mean(-1).clamp(min=1e-12)
     # An empty band holds only what leaks in, and clipping an artefact leaks a great deal more.
     typical = power.median(dim=1).values.clamp(min=1e-4)

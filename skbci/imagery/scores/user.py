@@ -48,30 +48,29 @@ class UserModel:
 def user_trainer(data: TrainingSet, classifier: Any, seed: int) -> Trainer:
     n_values = 2 * data.raw[..., 0].size * len(data.starts) * data.windows.length
     check_size(n_values, "The cut windows", "Use a larger stride, or a built-in estimator.")
+    parts = classifier, *classifier.get_params().values()
+    has_net = any(isinstance(part, NeuralNet) for part in parts)
 
     def train(trials: np.ndarray) -> UserModel:
         eeg, signal, usable, _ = offline(data.conditioner.stages(), data.raw, chosen=trials)
         usable = throughout(usable, data.starts, data.windows.length)
-        given = _windows(
-            _samples(classifier, eeg, signal), data.starts, data.windows.length, usable
-        )
+        samples = _samples(classifier, eeg, signal)
+        given = _windows(samples, data.starts, data.windows.length, usable)
         fitted = seeded(classifier, seed)
-        with borrowed_generator(seed) if _skorch_nets(classifier) else nullcontext():
+        with borrowed_generator(seed) if has_net else nullcontext():
             fitted.fit(given, np.repeat(data.codes[trials], usable.sum(axis=1)))
         return UserModel(fitted, data.windows.length, data.n_classes)
 
     return train
 
 
-def _skorch_nets(classifier: Any) -> list[NeuralNet]:
-    return [step for _, step in steps_of(classifier) if isinstance(step, NeuralNet)]
-
-
 def _samples(classifier: Any, eeg: np.ndarray, signal: np.ndarray) -> np.ndarray:
-    """The user's unit in double precision. A network could not learn from volts, or take those."""
-    if not (nets := _skorch_nets(classifier)):
+    """The user's unit in double precision, except for a network, which could not learn from it."""
+    _, first = next(steps_of(classifier))
+    net = getattr(first, "estimator", first)
+    if not isinstance(net, NeuralNet):
         return np.asarray(eeg, dtype=float)
-    built = nets[0].module.parameters() if isinstance(nets[0].module, nn.Module) else ()
+    built = net.module.parameters() if isinstance(net.module, nn.Module) else ()
     return signal.astype(float) if any(own.dtype == torch.float64 for own in built) else signal
 
 

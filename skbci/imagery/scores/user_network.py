@@ -56,7 +56,8 @@ def build_network(source: Any, arguments: dict[str, Any], sizes: dict[str, Any])
     sizes = sizes | {"n_chans": sizes["n_channels"], "n_outputs": sizes["n_classes"]}
     wanted = set(inspect.signature(source).parameters) - set(getattr(source, "keywords", ()))
     known = {name: size for name, size in sizes.items() if name in wanted and size is not None}
-    module = source(**known | copy.deepcopy(arguments))
+    module = source(**known | arguments)
     if not isinstance(module, nn.Module):
         raise ValueError(f"{source!r} must build a torch.nn.Module; it gave {module!r}.")
-    return module
+    # A factory may hand out the same layers twice, and the folds must share no weights.
+    return copy.deepcopy(module)

@@ -41,9 +41,8 @@ class Correction:
         @torch.no_grad()
         def correct(decoded: np.ndarray, state: Any) -> tuple[np.ndarray, Any]:
             (watching, previous, n_seen), corrected = state or (None, None, 0), decoded.copy()
-            timed = corrected[
-                :, : None if self.last_step is None else max(0, self.last_step + 1 - n_seen)
-            ]
+            n_timed = None if self.last_step is None else max(0, self.last_step + 1 - n_seen)
+            timed = corrected[:, :n_timed]
             if timed.size:
                 sensed, watching = senses.watch(timed, watching)
                 base = for_each_agent(senses.standard(timed))

@@ -26,9 +26,8 @@ def fit_linear(sensed: Sensed, needed: Tensor) -> Tensor:
     products = torch.einsum("mntaj,mnta->mtaj", terms, needed.nan_to_num()).double()
     moments = torch.einsum("tp,mtaj->mapj", knots, products)
     penalties = gram.new_full(gram.shape[-1:], _PENALTY * n_steps / n_knots)
-    return (
-        solve_ridge(gram, moments.flatten(2)[..., None], penalties).reshape(moments.shape).float()
-    )
+    weights = solve_ridge(gram, moments.flatten(2)[..., None], penalties)
+    return weights.reshape(moments.shape).float()
 
 
 def with_linear(sensed: Sensed, decoded: Tensor, weights: Tensor) -> World:
