@@ -98,22 +98,26 @@ def test_the_corrector_and_the_controls_learn_from_the_first_day_out_of_fold(dec
 
 
 class Candidate(ResidualSACCorrector):
-    """Scores a tenth of its ``history`` on new trials, and -1 on any that it has seen."""
+    """Is right on ``history`` new trials and silent on the rest; wrong if it has seen any."""
 
     def fit(self, X, y):
         self.seen_ = set(X[:, 0, 0])
         return self
 
-    def score(self, X, y):
-        return -1 if self.seen_ & set(X[:, 0, 0]) else self.history / 10
+    def predict(self, X):
+        if self.seen_ & set(X[:, 0, 0]):
+            return -X
+        return X * (np.arange(len(X)) < self.history)[:, None, None]
 
 
 def test_the_search_scores_unseen_trials_and_refits_the_highest_on_all():
+    decoded, _ = cases.decoded_reaches(50)
     best, study = search_corrector(
-        *cases.decoded_reaches(),
+        decoded,
+        decoded,
         corrector=Candidate(),
         space=lambda trial, n_axes: {"history": [None, 7, 1][trial.number]},
         n_candidates=3,
     )
     assert [trial.value for trial in study.trials] == pytest.approx([0.3, 0.7, 0.1])
-    assert (best.history, len(best.seen_)) == (7, 48)
+    assert (best.history, len(best.seen_)) == (7, 50)
