@@ -21,11 +21,6 @@ def test_from_no_correction_sac_alone_lowers_the_error_on_new_trials():
     assert_array_equal(corrector(init="zero", max_updates=0).fit(decoded, y).predict(new), new)
     model = corrector(init="zero", max_updates=300, fallback=True).fit(decoded, y)
     corrected = model.predict(new)
-    print(
-        "M",
-        trajectory_rmse(y_new, corrected) / trajectory_rmse(y_new, new),
-        trajectory_correlation(y_new, corrected) - trajectory_correlation(y_new, new),
-    )
     assert model.n_updates_ > 0
     assert trajectory_rmse(y_new, corrected) < 0.45 * trajectory_rmse(y_new, new)
     assert trajectory_correlation(y_new, corrected) > trajectory_correlation(y_new, new) + 0.3
