@@ -11,7 +11,6 @@ from sklearn import clone
 from sklearn.utils.estimator_checks import check_estimator
 
 import skbci
-
 from . import cases
 
 N_TIMES = 16
@@ -116,6 +115,10 @@ class Sliding(Classifies, skbci.SlidingWindowClassifier):
     pass
 
 
+class FilterBank(Classifies, skbci.FilterBankClassifier):
+    pass
+
+
 class Neural(Classifies, skbci.NeuralClassifier):
     pass
 
@@ -156,6 +159,7 @@ class Corrector(Regresses, Transforms, skbci.ResidualSACCorrector):
 ESTIMATORS = [
     Selector("riemann", sfreq=16, window=0.75, stride=0.25, n_steps=0, cv=2, fallback=False),
     Sliding("riemann", sfreq=16, window=0.75, stride=0.25),
+    FilterBank(sfreq=16, bands=[(1, 3), (5, 7)]),
     Neural("fbcnet", sfreq=16, max_epochs=8, batch_size=64, learning_rate=0.1),
     Bandpass(2, 6, sfreq=16),
     Aligner(),
@@ -179,9 +183,6 @@ ROUNDS = dict.fromkeys(
         r"Max absolute difference among violations: \S+e-0[5-9]",
     ),
 )
-SINGLE = {
-    "check_transformer_preserve_dtypes": ("an ERSP is in single precision", "got dtype=float32")
-}
 FLAT = {
     "check_supervised_y_2d": (
         "a 2-D target is one axis of a trajectory, not a mistake",
@@ -205,8 +206,9 @@ EXEMPT = {
     # Its fit_transform is out of fold too, but on these easy trials every agent chooses alike.
     Selector: ROUNDS,
     Sliding: ROUNDS,
+    FilterBank: ROUNDS,
     Neural: ROUNDS,
-    ERSP: ROUNDS | SINGLE,
+    ERSP: ROUNDS,
     CNNLSTM: ROUNDS | FLAT,
     Ridge: ROUNDS | FLAT,
     Mean: FLAT | NO_EEG,

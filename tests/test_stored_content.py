@@ -8,7 +8,6 @@ import skops.io
 from sklearn.pipeline import make_pipeline
 
 import skbci
-
 from . import cases
 
 

@@ -1,5 +1,3 @@
-import pickle
-
 import numpy as np
 import pytest
 from hypothesis import given
@@ -96,23 +94,6 @@ def test_a_bad_chunk_raises_and_changes_nothing(name):
     assert_allclose(np.concatenate(outputs), streamed(model, trial, [])[0], atol=1e-4)
 
 
-def test_state_does_not_grow_with_time():
-    stream, trial = skbci.Stream(cases.fitted("trajectory")), cases.reaching()[0][0]
-
-    def held():
-        states = [vars(stage) for stage in stream._stages]
-        arrays = [
-            np.asarray(v).copy() for state in states for v in state.values() if hasattr(v, "shape")
-        ]
-        return len(pickle.dumps(arrays))
-
-    stream.push(trial)
-    early = held()
-    for _ in range(20):
-        assert len(stream.push(trial[:, :100])) == 25
-    assert held() == early
-
-
 def test_a_corrector_streams_alone_and_frozen_steps_are_unwrapped():
     decoded, y = cases.decoded_reaches()
     model = cases.corrector().fit(decoded, y)
@@ -139,3 +120,10 @@ def test_a_corrector_streams_alone_and_frozen_steps_are_unwrapped():
 def test_a_step_that_cannot_run_causally_is_refused_by_name(model, make, message):
     with pytest.raises(ValueError, match=message):
         skbci.Stream(model.fit(*make()))
+
+
+def test_a_corrector_that_fell_back_streams_its_input():
+    _, y = cases.decoded_reaches()
+    live, stream = streamed(cases.corrector(fallback=True, max_updates=0).fit(y, y), y[0].T, [0, 3])
+    assert_array_equal(live, y[0])
+    assert (stream.decision, stream.finished, stream.dropped_channels) == (None, False, [])

@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import skbci
-
 from . import cases
 
 

@@ -18,7 +18,7 @@ from skbci._core.validation.eeg import WHOLE_BAND, Recording, info_rule, read_tr
 from skbci._core.validation.targets import read_groups, read_labels
 from ._digests import DigestedParameters, digests
 from .decision.deciders import ALL_WINDOWS
-from .decision.episode import accuracy_of, final_proba, is_decided
+from .decision.episode import accuracy_of, final_proba
 from .decision.live import live_stages
 from .frames.training_set import TrainingSet
 from .scores.first_stage import FirstStage
@@ -98,8 +98,8 @@ class WindowClassifier(ClassifierMixin, Estimator):
         ValueError
             If a trial has no usable signal, since any label would be a false command.
         """
-        _, actions, proba = self._decide(self._read(X))
-        if not (decided := is_decided(actions, proba)).all():
+        *_, proba, decided = self._decide(self._read(X))
+        if not decided.all():
             raise ValueError(
                 f"Trials {np.flatnonzero(~decided).tolist()[:20]} have no usable signal: most of "
                 "their channels are flat, at the rail or far too loud. Drop them, or use "
@@ -124,9 +124,9 @@ class WindowClassifier(ClassifierMixin, Estimator):
         float
             From 0 to 1.
         """
-        _, actions, proba = self._decide(self._read(X))
+        *_, proba, decided = self._decide(self._read(X))
         labels = self.classes_[proba.argmax(axis=1)]
-        return accuracy_of(y, labels, is_decided(actions, proba), sample_weight)
+        return accuracy_of(y, labels, decided, sample_weight)
 
     def _windows(self, recording: Recording) -> Framer:
         raise NotImplementedError
@@ -170,12 +170,12 @@ class WindowClassifier(ClassifierMixin, Estimator):
         return prediction_device(self.device)
 
     def _decide(self, raw: np.ndarray) -> tuple[np.ndarray, ...]:
-        """Each window's probabilities and action, and each trial's probabilities."""
+        """Each window's probabilities and action, each trial's, and whether it had a signal."""
         decider = self.decider_
         outputs = self.stage_.outputs(raw, self._device(), None, decider.needs_features)
         actions = decider.act(outputs)
         proba = final_proba(outputs.proba, actions, decider.action_weights)
-        return tuple(map(to_array, (outputs.proba, actions, proba)))
+        return tuple(map(to_array, (outputs.proba, actions, proba, outputs.usable.any(dim=1))))
 
     def _live(self, last: bool) -> Live:
         if not last:

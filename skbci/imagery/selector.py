@@ -17,7 +17,8 @@ from skbci._core.rules import checked, flag
 from skbci._core.signal.stages import take
 from .decision.agent import AgentSettings, Learned, learn_decider
 from .decision.deciders import ALL_WINDOWS, EQUAL_WEIGHTS, Decider
-from .decision.episode import final_proba, is_decided, kept_weights, last_read
+from .decision.episode import final_proba, kept_weights, last_read
+from .decision.phases import Action
 from .frames.weighting import weight_samples
 from .scores.first_stage import FirstStage
 from .scores.outputs import WindowOutputs
@@ -58,7 +59,7 @@ class Decision(NamedTuple):
     @property
     def decided(self) -> np.ndarray:
         """(n_trials,) False where there is no command, because no window had a usable signal."""
-        return is_decided(self.actions, self.proba)
+        return (self.actions > Action.DISCARD).any(axis=1) | (np.ptp(self.proba, axis=1) > 0)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -167,7 +168,7 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
         Decision
             Actions and probabilities by window; probabilities and seconds by trial.
         """
-        window_proba, actions, proba = self._decide(self._read(X))
+        window_proba, actions, proba, _ = self._decide(self._read(X))
         window_time = self._window_time(actions.shape[1])
         time = window_time[last_read(actions)]
         return Decision(

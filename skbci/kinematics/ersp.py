@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 from sklearn.base import TransformerMixin
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skbci._core.estimator import Estimator, Live, fitting
@@ -197,3 +198,8 @@ class ERSPTransformer(TransformerMixin, Estimator):
         if not self.plan_.causal:
             raise NotImplementedError("its wavelets read ahead. Fit it with causal=True.")
         return Live(self.plan_.stages(prediction_device(self.device)), (*self.plan_.fill.shape, 0))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

@@ -5,7 +5,6 @@ import pytest
 
 from skbci.evaluation import bits_per_minute, compare, decision_report, fixed_cutoffs
 from skbci.imagery import Decision
-
 from .test_statistics import NORMAL, results
 
 # Each window's probability of "b", which is every trial's label.

@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 
 from skbci import ResidualSACCorrector
 from skbci.evaluation import evaluate_imagery, evaluate_trajectories, search_corrector
-
 from .. import cases
 
 # Each trial holds its own number.

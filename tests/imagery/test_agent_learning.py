@@ -9,7 +9,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 import skbci
 from skbci.evaluation import decision_report
 from skbci.imagery import Action
-
 from .. import cases
 
 SEED = 0

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skbci.metrics import trajectory_correlation
-
 from .. import cases
 
 SEED = 0

@@ -5,7 +5,6 @@ import pytest
 from numpy.testing import assert_allclose
 
 from skbci import DomainAligner, Stream
-
 from .. import cases
 
 NOISE = np.random.default_rng(0).standard_normal((40, 4, 400))

@@ -95,11 +95,6 @@ def last_read(actions: Any) -> Any:
     return (actions != Action.UNREAD).sum(-1) - 1
 
 
-def is_decided(actions: np.ndarray, proba: np.ndarray) -> np.ndarray:
-    """Whether each trial gives a command. With no usable window, none is kept and none leans."""
-    return (actions > Action.DISCARD).any(axis=-1) | (np.ptp(proba, axis=-1) > 0)
-
-
 def accuracy_of(
     y: Any, labels: np.ndarray, decided: np.ndarray, sample_weight: Any = None
 ) -> float:

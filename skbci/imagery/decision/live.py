@@ -10,7 +10,7 @@ from skbci._core.signal.stages import Stage
 from skbci.imagery.scores.first_stage import FirstStage
 from skbci.imagery.scores.outputs import WindowOutputs
 from .deciders import Decider
-from .episode import is_decided, running_mean
+from .episode import running_mean
 from .phases import Action
 
 
@@ -19,7 +19,8 @@ class Trial(NamedTuple):
 
     deciding: Any = None
     sums: Any = 0.0
-    actions: np.ndarray = np.empty(0, int)
+    n_read: int = 0
+    has_signal: bool = False
     finished: bool = False
     decision: Any = None
 
@@ -39,9 +40,10 @@ def live_stages(
         actions, deciding = act(outputs, trial.deciding)
         mean, sums = running_mean(outputs.proba, actions, decider.action_weights, trial.sums)
         running, new = to_array(mean), to_array(actions[0])
-        taken, last = np.append(trial.actions, new), running[0, -1]
-        finished = Action.OFFSET in new or len(taken) == len(starts)
-        decision = classes[last.argmax()] if finished and is_decided(taken, last) else None
-        return running[:, new != Action.UNREAD], Trial(deciding, sums, taken, finished, decision)
+        n_read, has_signal = trial.n_read + len(new), trial.has_signal or bool(outputs.usable.any())
+        finished = Action.OFFSET in new or n_read == len(starts)
+        decision = classes[running[0, -1].argmax()] if finished and has_signal else None
+        trial = Trial(deciding, sums, n_read, has_signal, finished, decision)
+        return running[:, new != Action.UNREAD], trial
 
     return [until_the_end, *first.stages(device, decider.needs_features), decide]
