@@ -159,7 +159,8 @@ class Corrector(Regresses, Transforms, skbci.ResidualSACCorrector):
 ESTIMATORS = [
     Selector("riemann", sfreq=16, window=0.75, stride=0.25, n_steps=0, cv=2, fallback=False),
     Sliding("riemann", sfreq=16, window=0.75, stride=0.25),
-    FilterBank(sfreq=16, bands=None),
+    # The checks' three classes need both of their two channels, which sharpening works against.
+    FilterBank(sfreq=16, bands=[(1, 3), (5, 7)], sharpen=False),
     Neural("fbcnet", sfreq=16, max_epochs=8, batch_size=64, learning_rate=0.1),
     Bandpass(2, 6, sfreq=16),
     Aligner(),
