@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from sklearn import config_context
 from skorch import NeuralNet
-from skorch.callbacks import Callback, EarlyStopping, LRScheduler
+from skorch.callbacks import Callback, EarlyStopping, LRScheduler, PrintLog
 from skorch.helper import predefined_split
 from torch import Tensor
 from torch.utils.data import IterableDataset
@@ -60,7 +60,7 @@ def train_network(
         train_split=validation and predefined_split(validation),
         callbacks=[*callbacks, _Reporting(epochs)],
         callbacks__print_log=None,
-        verbose=0,
+        verbose=any(isinstance(own, PrintLog) for own in unnamed(callbacks)),
         **{f"iterator_{use}__{key}": loader[key] for use in ("train", "valid") for key in loader},
     ).initialize()
     with config_context(enable_metadata_routing=False), closing(epochs):

@@ -11,7 +11,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from skorch import NeuralNetClassifier
-from skorch.callbacks import Callback, EarlyStopping, LRScheduler
+from skorch.callbacks import Callback, EarlyStopping, LRScheduler, PrintLog
 from torch import nn
 from torch.nn.utils.parametrizations import weight_norm
 
@@ -101,6 +101,11 @@ def test_early_stopping_watches_held_out_trials_and_is_not_stored(tmp_path):
     assert not hasattr(stop, "best_epoch_")
     skbci.save(model, tmp_path / "m")
     assert skbci.load(tmp_path / "m").callbacks is None
+
+
+def test_a_log_that_is_asked_for_is_printed(capsys):
+    model = network(max_epochs=2, callbacks=[PrintLog()]).fit(X, Y)
+    assert f"{model.curves_['train_loss'][-1]:.4f}" in capsys.readouterr().out
 
 
 def test_a_scheduler_replaces_the_cosine_and_validation_holds_out_people():

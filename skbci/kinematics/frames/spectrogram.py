@@ -104,9 +104,8 @@ class _Columns:
             inside = torch.from_numpy(measured[edges]).to(self._device)
             levels[:, :, edges] = torch.where(inside, levels[:, :, edges], self._fill)
         if not usable.all():
-            levels.transpose(1, 2)[
-                torch.from_numpy(~throughout(usable, firsts, len(plan.bank)))
-            ] = 0
+            blank = ~throughout(usable, firsts, len(plan.bank))
+            levels.transpose(1, 2)[torch.from_numpy(blank)] = 0
         # Frequencies vary fastest in memory, as they are computed.
         return to_array(levels.mT), baseline
 
