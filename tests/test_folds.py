@@ -70,6 +70,19 @@ def test_folds_that_give_no_out_of_fold_output_for_each_trial_are_refused(name, 
         clone(model).set_params(cv=cv).fit(*make())
 
 
+def test_a_splitter_of_ones_own_gets_the_subjects():
+    class ByPerson:
+        def get_n_splits(self):
+            return 2
+
+        def split(self, X, y, groups):
+            return [(X[groups != person], X[groups == person]) for person in (0, 1)]
+
+    (X, y), model = cases.reaching(), clone(cases.ridge)
+    own = model.set_params(cv=ByPerson()).fit_transform(X, y, np.arange(24) // 12)
+    assert_array_equal(own, model.set_params(cv=HALVES).fit_transform(X, y))
+
+
 def test_a_decoder_refuses_a_gap_that_it_would_not_keep():
     with pytest.raises(ValueError, match="without gaps"):
         clone(cases.ridge).set_params(cv=[(seen[2:], out) for seen, out in HALVES]).fit(

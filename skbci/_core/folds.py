@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, check_cv
+from sklearn.utils.metadata_routing import get_routing_for_object
 
 from .progress import SILENT, Progress
 from .rules import Rule, count
@@ -32,11 +33,12 @@ def trial_folds(
 ) -> list[Fold]:
     """(train, held-out) indices; every trial is held out once. ``codes`` are class indices."""
     trials = np.arange(n_trials)
-    splitter = _splitter(n_trials, cv, seed, groups, codes) if isinstance(cv, int) else cv
-    by_group = "groups" in splitter.get_metadata_routing().split.requests
-    if by_group and groups is None:
+    if isinstance(cv, int):
+        groups = groups if groups is not None and len(np.unique(groups)) > 1 else None
+        cv = _splitter(n_trials, cv, seed, groups, codes)
+    if groups is None and get_routing_for_object(cv).consumes("split", ["groups"]):
         raise ValueError(f"cv={cv!r} splits by person. Pass subjects.")
-    splits = splitter.split(trials, codes, groups if by_group else None)
+    splits = cv.split(trials, codes, groups)
     folds = [(trials[seen], trials[held_out]) for seen, held_out in splits]
     tested = np.sort(np.concatenate([held_out for _, held_out in folds]))
     if not np.array_equal(tested, trials) or any(np.isin(*fold).any() for fold in folds):
@@ -66,8 +68,8 @@ def cross_fit(
 def _splitter(
     n_trials: int, n_folds: int, seed: int, groups: np.ndarray | None, codes: np.ndarray | None
 ) -> Any:
-    if groups is not None and (n_groups := len(np.unique(groups))) > 1:
-        return GroupKFold(min(n_folds, n_groups), shuffle=True, random_state=seed)
+    if groups is not None:
+        return GroupKFold(min(n_folds, len(np.unique(groups))), shuffle=True, random_state=seed)
     fewest = n_trials if codes is None else np.bincount(codes).min()
     if fewest < 2:
         raise ValueError(
