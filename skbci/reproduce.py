@@ -117,7 +117,7 @@ def _models(backbone: str, data: Bunch, options: argparse.Namespace) -> tuple[An
 
 
 def _accuracies(table: str, data: Bunch, options: argparse.Namespace, cache: Path) -> pd.DataFrame:
-    def run(estimators: dict[str, Any], protocol: str) -> pd.DataFrame:
+    def run(estimators: dict[Any, Any], protocol: str) -> pd.DataFrame:
         return evaluate_imagery(
             estimators,
             data.X,
@@ -142,15 +142,15 @@ def _accuracies(table: str, data: Bunch, options: argparse.Namespace, cache: Pat
         rows = {name: clone(selector).set_params(**change) for name, change in _ABLATIONS.items()}
         return pd.concat([run({"no RL": plain, **rows}, protocol) for protocol in protocols])
     shortest = BACKBONES[options.backbones[0]].shortest
-    return pd.concat(
-        run({"TSE-RL": clone(selector).set_params(**{name: value})}, protocol).assign(
-            parameter=name, value=value
-        )
+    swept = {
+        (name, value): clone(selector).set_params(**{name: value})
         for name, values in _SWEEP.items()
         for value in values
         if name != "window" or value >= shortest
-        for protocol in protocols
-    )
+    }
+    results = pd.concat([run(swept, protocol) for protocol in protocols])
+    names, values = zip(*results["estimator"], strict=True)
+    return results.assign(estimator="TSE-RL", parameter=names, value=values)
 
 
 def _costs(data: Bunch, options: argparse.Namespace) -> pd.DataFrame:

@@ -19,6 +19,11 @@ if "PYTEST_XDIST_WORKER" in os.environ:
     threadpool_limits(1)
 
 
+def pytest_collection_modifyitems(items):
+    """Long tests first, so that none leaves a core idle at the end."""
+    items.sort(key=lambda item: item.path.name != "test_user_paths.py")
+
+
 @pytest.fixture(scope="session")
 def recordings():
     if "SKBCI_DATA" not in os.environ:

@@ -190,15 +190,16 @@ def test_training_on_no_signal_is_refused(name):
 
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize(("n_trials", "n_loud"), [(48, 7), (48, 12), (48, 19), (10, 2)])
-@pytest.mark.parametrize("loudness", [8, 1000])
-def test_loud_training_trials_count_for_no_more_than_missing_ones(name, n_trials, n_loud, loudness):
+def test_loud_training_trials_count_for_no_more_than_missing_ones(name, n_trials, n_loud):
     (X, y), (X_test, y_test) = data(name), data(name, seed=1)
     X, y = X[:n_trials], y[:n_trials].copy()
     without = clone(MODELS[name]).fit(X[n_loud:], y[n_loud:]).score(X_test, y_test)
     # Were they learnt from, they would teach the opposite.
-    X[:n_loud, :, 52:] *= loudness
     y[:n_loud] = -y[:n_loud] if name in DECODERS else 1 - y[:n_loud]
-    assert clone(MODELS[name]).fit(X, y).score(X_test, y_test) > without - 0.07
+    for loudness in 8, 1000:
+        loud = X.copy()
+        loud[:n_loud, :, 52:] *= loudness
+        assert clone(MODELS[name]).fit(loud, y).score(X_test, y_test) > without - 0.07
 
 
 @pytest.mark.parametrize("name", ["riemann", "aligned"])

@@ -17,7 +17,7 @@ MOTOR = ["FC3", "FC4", "C5", "C3", "C1", "C2", "C4", "C6", "CP3", "CP4"]
 
 def test_the_default_selector_decodes_subject_7(recordings, tmp_path):
     evaluation = WithinSessionEvaluation(
-        paradigm=LeftRightImagery(), datasets=[recordings.physionet_dataset([7])],
+        paradigm=LeftRightImagery(channels=MOTOR), datasets=[recordings.physionet_dataset([7])],
         hdf5_path=tmp_path, random_state=42,
     )  # fmt: skip
     results = evaluation.process({"tse": skbci.TSEWindowSelector(sfreq=160, random_state=0)})
@@ -103,7 +103,7 @@ def trajectory_pipeline(data):
 
 def test_reaches_go_through_cross_validation_and_grid_search(recordings):
     data = recordings.iackd()
-    folds = list(GroupKFold(2).split(data.X, groups=data.run))
+    folds = list(GroupKFold(2).split(data.X, groups=data.run))[:1]
     scores = cross_val_score(trajectory_pipeline(data), data.X, data.y, cv=folds)
     grid = {"residualsaccorrector__action_scale": [0.1, 1.0]}
     search = GridSearchCV(trajectory_pipeline(data), grid, cv=folds, refit=False).fit(

@@ -47,5 +47,5 @@ class History:
             raise ValueError(
                 f"By their info, {which} were filtered at {later.highpass:g}-{later.lowpass:g} Hz, "
                 f"but {whose} at {self.highpass:g}-{self.lowpass:g} Hz. Filter all recordings "
-                "alike; if they were, and info does not know, pass get_data()."
+                "alike; if they were, and info does not know, pass them as arrays."
             )
