@@ -109,7 +109,9 @@ class Rewindable(skbci.TSEWindowSelector):
     def with_agent(self, **changes):
         other = copy.copy(self).set_params(fallback=False, **changes)
         outputs, codes, seed = self.kept_
-        other._fit_decider(outputs, codes, [], other._checked(), seed)
+        settings = other._checked()
+        settings._settle(quick_first_stage=False)
+        other._fit_decider(outputs, codes, [], settings, seed)
         return other
 
 

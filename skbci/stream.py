@@ -12,6 +12,7 @@ from ._core.signal.repair import Mending
 from ._core.signal.stages import advance
 from ._core.validation.eeg import Recording
 from ._core.validation.handovers import read_decoded
+from .imagery.adaptive import AdaptiveClassifier
 from .kinematics import ResidualSACCorrector
 
 
@@ -28,6 +29,9 @@ class Stream:
     fitted : estimator or Pipeline
         skbci estimators, starting with one that takes EEG, or a corrector alone. A step that
         cannot run causally is refused, as are steps that disagree about the EEG.
+    adapt : bool
+        At each :meth:`reset`, adapt the classifier, in place, to the trial that it has just
+        decided. Samples pushed after the decision count too.
 
     Examples
     --------
@@ -36,11 +40,15 @@ class Stream:
     ...     stream.push(amplifier.read())
     """
 
-    def __init__(self, fitted: Any) -> None:
-        steps = list(steps_of(fitted))
-        paths = [_live(name, step, step is steps[-1][1]) for name, step in steps]
-        self._stages = [stage for path in paths for stage in path.stages]
-        self._idle_shape = paths[-1].idle_shape
+    def __init__(self, fitted: Any, *, adapt: bool = False) -> None:
+        steps = self._steps = list(steps_of(fitted))
+        self._build()
+        self._adapts = adapt
+        self._trial: list[np.ndarray] = []
+        if adapt:
+            if not isinstance(steps[-1][1], AdaptiveClassifier):
+                raise ValueError(f"{steps[-1][0]} cannot adapt on a stream. Leave adapt=False.")
+            steps[-1][1]._bank("adapt")
         name, first = steps[0]
         self._eeg_steps = [step for _, step in steps if getattr(step, "recording_", None)]
         if not self._eeg_steps and not isinstance(first, ResidualSACCorrector):
@@ -70,8 +78,25 @@ class Stream:
         repairs = [state for state in self._states if isinstance(state, Mending)]
         return channel_names(self._eeg_steps, repairs[0].dropped[0]) if repairs else []
 
-    def reset(self) -> None:
-        """Start the next trial."""
+    def reset(self, label: Any = None) -> None:
+        """Start the next trial, with the classifier as it is now.
+
+        Parameters
+        ----------
+        label : optional
+            The true class of the trial that is over, for a stream that adapts.
+        """
+        if label is not None and not self._adapts:
+            raise ValueError("This stream does not learn. Make it with adapt=True.")
+        *earlier, (_, last) = self._steps
+        if self._trial and self.decision is not None:
+            trial = np.concatenate(self._trial, axis=-1)
+            for _, step in earlier:
+                trial = step.transform(trial)
+            last.adapt(trial, None if label is None else [label])
+        if getattr(last, "stage_", None) is not self._first_stage:
+            self._build()
+        self._trial, self._n_wanted = [], self._patience * self._adapts
         self._states: list[Any] = [None] * len(self._stages)
         self._n_late = 0
         self._probe = np.empty((1, self._n_channels, 0))
@@ -99,12 +124,21 @@ class Stream:
                 "electrodes, and call reset(); wait for finished rather than for a decision."
             )
         data, output = self._checked(chunk), None
+        if self._n_wanted and data.size:
+            self._trial.append(data[..., : self._n_wanted])
+            self._n_wanted -= self._trial[-1].shape[-1]
         if self.finished:
             self._n_late += data.shape[-1]
         elif data.size:
             output = advance(self._stages, data, self._states)
         output = np.empty(self._idle_shape) if output is None else output[0]
         return output[:, 0] if self._flat else output
+
+    def _build(self) -> None:
+        last = self._steps[-1][1]
+        paths = [_live(name, step, step is last) for name, step in self._steps]
+        self._stages = [stage for path in paths for stage in path.stages]
+        self._idle_shape, self._first_stage = paths[-1].idle_shape, getattr(last, "stage_", None)
 
     def _checked(self, chunk: Any) -> np.ndarray:
         samples = as_real_array(chunk, "chunk")

@@ -1,8 +1,10 @@
-"""Show a digest of each torch module and skorch callback in an estimator's repr.
+"""Show a digest of each torch module, skorch callback and prior in an estimator's repr.
 
 MOABB keys its cache on that repr, and their own reprs hide their weights and settings.
 """
 
+import hashlib
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,6 +12,7 @@ import joblib
 from torch import nn
 
 from skbci._core.modules import to_array
+from skbci._core.pipelines import steps_of
 from skbci._core.training import unnamed
 
 _PLAIN = int | float | str | tuple | list
@@ -26,7 +29,24 @@ def digests(parameters: dict[str, Any]) -> str:
     for key, value in parameters.items():
         if key.endswith("callbacks") and isinstance(value, list | tuple):
             contents += [[repr(getattr(own, "__dict__", own))] for own in unnamed(value)]
+        if key.rpartition("__")[2] == "prior" and value is not None:
+            contents.append(_lent(value))
     return "".join(f" <digest {joblib.hash(content)[:12]}>" for content in contents)
+
+
+def _lent(prior: Any) -> list[Any]:
+    if isinstance(prior, str | os.PathLike) and os.path.isfile(prior):
+        with open(prior, "rb") as file:
+            return [hashlib.file_digest(file, "sha256").digest()]
+    *_, (_, model) = steps_of(prior)
+    if not hasattr(model, "stage_"):
+        return []
+    bank, recording = model.stage_.models[0], model.recording_
+    # As bytes and text, which a worker's copy shares with the original.
+    weights = [
+        getattr(bank, name).tobytes() for name in ("coef", "intercept") if hasattr(bank, name)
+    ]
+    return [*weights, repr((recording.ch_names, recording.sfreq, recording.tmin, model.classes_))]
 
 
 def _content(module: nn.Module) -> Iterator[Any]:

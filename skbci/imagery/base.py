@@ -1,7 +1,7 @@
 """What the motor-imagery classifiers share."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -15,12 +15,12 @@ from skbci._core.rules import checked, one_of, optional, positive, several
 from skbci._core.signal.filters import needs_band_pass
 from skbci._core.signal.framer import Framer
 from skbci._core.validation.eeg import WHOLE_BAND, Recording, info_rule, read_training_eeg
-from skbci._core.validation.targets import read_groups, read_labels
+from skbci._core.validation.targets import read_days, read_groups, read_labels, read_weights
 from ._digests import DigestedParameters, digests
 from .decision.deciders import ALL_WINDOWS
 from .decision.episode import accuracy_of, final_proba
 from .decision.live import live_stages
-from .frames.training_set import TrainingSet
+from .frames.training_set import Labels, TrainingSet
 from .scores.first_stage import FirstStage
 from .scores.outputs import Trainer
 
@@ -30,11 +30,22 @@ def _band_rule(name: str, value: Any) -> Any:
     return (one_of("auto", None) if named else several(positive, 2))(name, value)
 
 
+class Given(NamedTuple):
+    """What ``fit`` got besides X."""
+
+    y: Any
+    subjects: Any
+    days: Any
+    sample_weight: Any
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class WindowClassifier(ClassifierMixin, Estimator):
     """Decides from the windows of a trial. Subclasses say where they lie, and what scores them."""
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"subjects": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = dict.fromkeys(
+        ["subjects", "days", "sample_weight"], True
+    )
 
     sfreq: float | None = checked(None, optional(positive))
     info: Any = checked(None, info_rule)
@@ -44,7 +55,14 @@ class WindowClassifier(ClassifierMixin, Estimator):
     verbose: bool = False
 
     @fitting
-    def fit(self, X: Any, y: Any, subjects: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        subjects: Any = None,
+        days: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
         """Train the classifier.
 
         Parameters
@@ -52,17 +70,22 @@ class WindowClassifier(ClassifierMixin, Estimator):
         X : array of shape (n_trials, n_channels, n_times), or Epochs
             EEG in any unit.
         y : array-like of shape (n_trials,)
-            Labels of any type.
+            Labels of any type. With a ``prior`` they may be left out.
         subjects : array-like of shape (n_trials,), optional
             Who each trial came from, so that internal folds split by person. MOABB passes it
             across subjects.
+        days : array-like of shape (n_trials,), optional
+            The day or run of each trial. The filter bank takes each person's day at its own
+            reference, and expects new trials to be most like the last.
+        sample_weight : array-like of shape (n_trials,), optional
+            How much each trial counts within its class. A trial of weight 0 is left out.
 
         Returns
         -------
         self
             The fitted classifier.
         """
-        self._fit(X, y, subjects)
+        self._fit(X, Given(y, subjects, days, sample_weight))
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -131,35 +154,44 @@ class WindowClassifier(ClassifierMixin, Estimator):
     def _windows(self, recording: Recording) -> Framer:
         raise NotImplementedError
 
-    def _trainers(self, data: TrainingSet, seed: int, progress: Progress) -> list[Trainer]:
-        """One for each model whose probabilities are averaged."""
+    def _trainer(self, data: TrainingSet, seed: int, progress: Progress) -> Trainer:
         raise NotImplementedError
 
     def _automatic_band(self) -> tuple[float, float] | None:
         """What ``band="auto"`` applies to EEG that is not band-passed yet."""
         raise NotImplementedError
 
-    def _fit(self, X: Any, y: Any, subjects: Any) -> Any:
-        settings = self._checked()
-        data = self._training_set(X, y, subjects, settings)
-        trainers = settings._trainers(data, draw_seed(self.random_state), self._progress)
-        self._fit_stage(data, trainers)
+    def _labels(self, y: Any, n_trials: int) -> tuple[np.ndarray, np.ndarray]:
+        """The classes, and each trial's index into them."""
+        return read_labels(y, n_trials)
 
-    def _training_set(self, X: Any, y: Any, subjects: Any, settings: Self) -> TrainingSet:
+    def _fit(self, X: Any, given: Given) -> Any:
+        settings = self._checked()
+        data = self._training_set(X, given, settings)
+        trainer = settings._trainer(data, draw_seed(self.random_state), self._progress)
+        self._keep(FirstStage.train(data, trainer, np.arange(len(data.raw))))
+
+    def _training_set(self, X: Any, given: Given, settings: Self) -> TrainingSet:
         raw, recording = read_training_eeg(X, sfreq=settings.sfreq, info=settings.info)
-        self.classes_, codes = read_labels(y, len(raw))
-        groups, windows = read_groups(subjects, len(raw)), settings._windows(recording)
+        self.classes_, codes = settings._labels(given.y, len(raw))
+        groups, days = read_groups(given.subjects, len(raw)), read_days(given.days, len(raw))
+        weights, windows = read_weights(given.sample_weight, len(raw)), settings._windows(recording)
+        labels = Labels(codes, len(self.classes_), given.y is not None, groups, days, weights)
+        if not (counted := weights > 0).all():
+            if set(codes[counted]) != set(codes):
+                raise ValueError("A class has no sample_weight. Leave its trials out of X and y.")
+            raw = raw[counted]
+            labels = labels.of(counted)
         band, device = settings.band, torch.device(settings.device)
         if band == "auto":
             band = settings._automatic_band() if needs_band_pass(raw, recording.sfreq) else None
-        data = TrainingSet(raw, recording, codes, groups, windows, band, device)
+        data = TrainingSet(raw, recording, labels, windows, band, device)
         self.band_, self.n_features_in_ = band, raw.shape[1]
         self.recording_ = recording.reading(raw, band or WHOLE_BAND, data.conditioner.guard)
         return data
 
-    def _fit_stage(self, data: TrainingSet, trainers: list[Trainer]) -> None:
-        self.stage_ = FirstStage.train(data, trainers, np.arange(len(data.raw)))
-        self.curves_ = {key: own.curves[key] for own in self.stage_.models for key in own.curves}
+    def _keep(self, stage: FirstStage) -> None:
+        self.stage_, self.curves_ = stage, dict(stage.models[0].curves)
         self.decider_ = ALL_WINDOWS
 
     def _read(self, X: Any) -> np.ndarray:

@@ -9,17 +9,18 @@ from skbci._core.progress import Progress
 from skbci._core.signal.filters import MOTOR_BAND
 from skbci._core.signal.framer import Framer
 from skbci._core.validation.eeg import Recording
-from .base import WindowClassifier
+from .adaptive import AdaptiveClassifier
 from .frames.training_set import TrainingSet
 from .frames.windows import windows_in_seconds
-from .scores.covariance import MOTOR_BANDS, FilterBankSettings, covariance_trainer
+from .scores.bank.references import MOTOR_BANDS
+from .scores.bank.training import BankTrainer, FilterBankSettings
 from .scores.outputs import Trainer
 
 _WINDOW_SECONDS = 1.0
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class FilterBankClassifier(FilterBankSettings, WindowClassifier):
+class FilterBankClassifier(FilterBankSettings, AdaptiveClassifier):
     """A calibrated linear classifier of each band's covariance, in the tangent space.
 
     Alone, it averages over windows of a second that overlap by half. As the ``estimator`` of
@@ -37,12 +38,12 @@ class FilterBankClassifier(FilterBankSettings, WindowClassifier):
         7-32 Hz, except for EEG that is band-passed already.
     n_stages : int
         Sets of weights, blended from early to late in the trial. There is at most one for each
-        window's length.
+        half of a window's length.
     shrinkage : float
         Share of the mean channel power added to each covariance's diagonal.
     sharpen : bool
-        Push the weights towards a few sources.
-    sfreq, info, device, random_state, verbose
+        Push the weights towards a few sources, as far as held-out trials agree.
+    prior, sfreq, info, device, random_state, verbose
         As in :class:`TSEWindowSelector`.
 
     Attributes
@@ -60,8 +61,8 @@ class FilterBankClassifier(FilterBankSettings, WindowClassifier):
         rate = recording.rate
         return windows_in_seconds(length / rate, stride / rate, rate, recording.n_times)
 
-    def _trainers(self, data: TrainingSet, seed: int, progress: Progress) -> list[Trainer]:
-        return [covariance_trainer(data, self, seed)]
+    def _trainer(self, data: TrainingSet, seed: int, progress: Progress) -> Trainer:
+        return BankTrainer(data, self, self.prior, seed)
 
     def _automatic_band(self) -> tuple[float, float]:
         (low, high), edges = MOTOR_BAND, np.ravel(self.bands or MOTOR_BANDS).tolist()

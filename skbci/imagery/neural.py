@@ -92,8 +92,8 @@ class NeuralClassifier(TrainingSettings, WindowClassifier):
         length = recording.n_times // 2 * 2 if isinstance(self.backbone, str) else recording.n_times
         return window_framer(length, max(1, length))
 
-    def _trainers(self, data: TrainingSet, seed: int, progress: Progress) -> list[Trainer]:
-        return [network_trainer(data, self, self._arguments(), seed, progress)]
+    def _trainer(self, data: TrainingSet, seed: int, progress: Progress) -> Trainer:
+        return network_trainer(data, self, self._arguments(), seed, progress)
 
     def _automatic_band(self) -> tuple[float, float] | None:
         return MOTOR_BAND if isinstance(self.backbone, str) else None

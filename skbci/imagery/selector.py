@@ -15,13 +15,19 @@ from skbci._core.folds import Fold, cross_fit, cv_rule, trial_folds
 from skbci._core.modules import draw_seed, to_array
 from skbci._core.rules import checked, flag
 from skbci._core.signal.stages import take
+from skbci._core.validation.targets import read_weights
+from .base import Given
 from .decision.agent import AgentSettings, Learned, learn_decider
+from .decision.beliefs import beliefs_from, expected_accuracy, quality_of
 from .decision.deciders import ALL_WINDOWS, EQUAL_WEIGHTS, Decider
 from .decision.episode import final_proba, kept_weights, last_read
 from .decision.phases import Action
+from .filter_bank import FilterBankClassifier
+from .frames.training_set import TrainingSet
 from .frames.weighting import weight_samples
+from .scores.bank.training import BankTrainer
 from .scores.first_stage import FirstStage
-from .scores.outputs import WindowOutputs
+from .scores.outputs import Trainer, WindowOutputs
 from .sliding import SlidingWindowClassifier
 
 #: The agent of Luo et al. 2026: ``TSEWindowSelector("eegnet", **PUBLISHED_RECIPE)``.
@@ -140,12 +146,19 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
     cv: Any = checked(4, cv_rule(2, 100))
 
     @fitting
-    def fit_transform(self, X: Any, y: Any = None, subjects: Any = None) -> np.ndarray:
+    def fit_transform(
+        self,
+        X: Any,
+        y: Any = None,
+        subjects: Any = None,
+        days: Any = None,
+        sample_weight: Any = None,
+    ) -> np.ndarray:
         """Fit, and weight each trial by the choices of models that did not learn from it.
 
         Parameters
         ----------
-        X, y, subjects
+        X, y, subjects, days, sample_weight
             As in :meth:`fit`.
 
         Returns
@@ -153,7 +166,15 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
         ndarray of shape (n_trials, n_channels, n_times)
             As :meth:`transform`, but out of fold.
         """
-        return self._weighted(*self._fit(X, y, subjects, validate=True))
+        held_out = self._fit(X, Given(y, subjects, days, sample_weight), validate=True)
+        raw = self._read(X)
+        if held_out is not None and len(held_out) == len(raw):
+            return self._weighted(raw, held_out)
+        # The decider has not learnt from the trials that are missing there.
+        actions = torch.from_numpy(self._decide(raw)[1])
+        if held_out is not None:
+            actions[torch.from_numpy(read_weights(sample_weight, len(raw)) > 0)] = held_out.cpu()
+        return self._weighted(raw, actions)
 
     def decide(self, X: Any) -> Decision:
         """Read each trial window by window until the agent decides.
@@ -194,23 +215,61 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
         raw = self._read(X)
         return self._weighted(raw, torch.from_numpy(self._decide(raw)[1]))
 
-    def _fit(self, X: Any, y: Any, subjects: Any, validate: bool = False) -> Any:
-        """Fit; return the trials and, if the agent was validated, their out-of-fold actions."""
+    def _fit(self, X: Any, given: Given, validate: bool = False) -> Tensor | None:
+        """Fit, and return the out-of-fold actions if the decider learnt from these trials."""
         settings, seed = self._checked(), draw_seed(self.random_state)
-        settings._check_together()
-        data = self._training_set(X, y, subjects, settings)
-        folds = trial_folds(len(data.raw), settings.cv, seed, data.groups, data.codes)
-        trainers = settings._trainers(data, seed, self._progress)
+        settings._settle(isinstance(settings._inner, FilterBankClassifier))
+        data = self._training_set(X, given, settings)
+        trainer, trials = settings._trainer(data, seed, self._progress), np.arange(len(data.raw))
+        borrows = isinstance(trainer, BankTrainer) and trainer.borrows_paths
+        if borrows:
+            outputs, codes = self._borrowed_outputs(data, trainer, settings)
+            folds = trial_folds(len(codes), 2, seed)
+        else:
+            folds, codes = (
+                trial_folds(len(trials), settings.cv, seed, data.groups, data.codes),
+                data.codes,
+            )
+            outputs = self._held_out_outputs(data, trainer, folds, settings)
+        folds = folds if validate or settings.fallback else []
+        actions = self._fit_decider(
+            outputs, torch.tensor(codes).to(data.device), folds, settings, seed
+        )
+        return None if borrows else actions
+
+    def _held_out_outputs(
+        self, data: TrainingSet, trainer: Trainer, folds: list[Fold], settings: Self
+    ) -> WindowOutputs:
+        """Fit the first stage, and give each trial's outputs from a model that did not see it."""
+        trials, with_features = np.arange(len(data.raw)), settings.state == "features"
+        if isinstance(trainer, BankTrainer) and not with_features:
+            clean = [(data.without_artefacts(seen), held_out) for seen, held_out in folds]
+            model, scores = trainer.with_held_out(data.without_artefacts(trials), clean)
+            self._keep(FirstStage(data.conditioner, data.windows, (model,)))
+            return trainer.outputs(model, scores, data.usable)
 
         def score(seen: np.ndarray, held_out: np.ndarray) -> WindowOutputs:
-            stage = FirstStage.train(data, trainers, seen)
-            return stage.outputs(data.raw, data.device, held_out, settings.state == "features")
+            stage = FirstStage.train(data, trainer, seen)
+            return stage.outputs(data.raw, data.device, held_out, with_features)
 
         outputs = cross_fit(score, folds, self._progress, "window classifier folds")
-        self._fit_stage(data, trainers)
-        codes = torch.from_numpy(data.codes).to(data.device)
-        folds = folds if validate or settings.fallback else []
-        return data.raw, self._fit_decider(outputs, codes, folds, settings, seed)
+        self._keep(FirstStage.train(data, trainer, trials))
+        return outputs
+
+    def _borrowed_outputs(
+        self, data: TrainingSet, trainer: Any, settings: Self
+    ) -> tuple[WindowOutputs, np.ndarray]:
+        """Fit the first stage, and give the outputs and classes of its prior's held-out trials."""
+        if settings.state == "features":
+            raise ValueError(
+                "With so few labels the agent learns from the prior's trials, whose features are "
+                "not kept. Set state='evidence', or pass more labelled trials."
+            )
+        self._keep(FirstStage.train(data, trainer, np.arange(len(data.raw))))
+        model: Any = self.stage_.models[0]
+        paths = model.learner.paths
+        usable = np.ones((len(paths.codes), len(data.starts)), bool)
+        return trainer.outputs(model, paths.scores, usable), paths.codes
 
     def _fit_decider(
         self, outputs: WindowOutputs, codes: Tensor, folds: list[Fold], settings: Self, seed: int
@@ -235,10 +294,13 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
         actions = cross_fit(act, folds, self._progress, "agent folds") if folds else all_windows
         ours, plain = judge(actions, settings.weights), judge(all_windows, EQUAL_WEIGHTS)
         self.validation_ = {"agent": ours, "all_windows": plain} if folds else None
-        gain = ours["accuracy"] - plain["accuracy"]
-        gain += settings.time_cost * (plain["time"] - ours["time"])
-        # A lead of a trial or two is luck, which matters where there are few.
-        self.fell_back_ = bool(settings.fallback and gain <= 2 / len(codes))
+        saving = settings.time_cost * (plain["time"] - ours["time"])
+        final, early = outputs.proba.mean(1), final_proba(outputs.proba, actions, settings.weights)
+        beliefs = beliefs_from(final, quality_of(final, codes))
+        loss = (expected_accuracy(beliefs, final) - expected_accuracy(beliefs, early)).mean()
+        # Beliefs measure a loss well but cannot show a gain. By the labels, a trial or two is luck.
+        leads = saving > loss or ours["accuracy"] - plain["accuracy"] + saving > 2 / len(codes)
+        self.fell_back_ = bool(settings.fallback and not leads)
         self.decider_ = ALL_WINDOWS if self.fell_back_ else learn(slice(None))
         self.rule_ = None if self.fell_back_ else learned[-1].rule
         self.curves_ = {**self.curves_, "agent_return": learned[-1].returns}

@@ -11,6 +11,7 @@ from skbci._core.rules import checked, positive
 from skbci._core.signal.framer import Framer
 from skbci._core.validation.eeg import Recording, agree
 from skbci.backbones import BACKBONES
+from .adaptive import NEEDS_BANK, AdaptiveClassifier
 from .base import WindowClassifier
 from .filter_bank import FilterBankClassifier
 from .frames.training_set import TrainingSet
@@ -20,8 +21,6 @@ from .scores.outputs import Trainer
 from .scores.user import user_trainer
 from .scores.user_network import is_network
 
-# With fewer trials, a network adds more noise than it finds signal.
-_NETWORK_TRIALS, _NETWORK_TRIALS_PER_CHANNEL = 100, 10
 _NESTED = FilterBankClassifier, NeuralClassifier
 
 
@@ -36,8 +35,19 @@ def _estimator_rule(name: str, value: Any) -> Any:
     )
 
 
+def _inner_of(given: Any) -> WindowClassifier | None:
+    """The classifier of ours that ``estimator`` stands for, checked."""
+    if given == "auto":
+        given = FilterBankClassifier()
+    elif given == "riemann":
+        given = FilterBankClassifier(bands=None, n_stages=1, sharpen=False)
+    elif isinstance(given, str) or is_network(given):
+        given = NeuralClassifier(given)
+    return given._checked() if isinstance(given, _NESTED) else None
+
+
 @dataclass(eq=False, repr=False)
-class SlidingWindowClassifier(WindowClassifier):
+class SlidingWindowClassifier(AdaptiveClassifier):
     """Classify each sliding window of a trial, and average the probabilities.
 
     Windows are cut inside the estimator, so cross-validation splits whole trials.
@@ -45,12 +55,11 @@ class SlidingWindowClassifier(WindowClassifier):
     Parameters
     ----------
     estimator : str, torch.nn.Module or classifier
-        The window classifier. "auto" is a :class:`FilterBankClassifier`, joined by the "logpower"
-        network given 100 trials and ten for each channel. "riemann" is the plain tangent space of
-        one band. Otherwise a :class:`FilterBankClassifier`, a :class:`NeuralClassifier`
-        or its ``backbone``, or any classifier with ``predict_proba`` that takes
-        ``(n_windows, n_channels, n_times)``.
-    sfreq, info, band, window, stride, device, random_state, verbose
+        The window classifier. "auto" is a :class:`FilterBankClassifier`, and "riemann" the plain
+        tangent space of one band. Otherwise a :class:`FilterBankClassifier`, a
+        :class:`NeuralClassifier` or its ``backbone``, or any classifier with ``predict_proba``
+        that takes ``(n_windows, n_channels, n_times)``.
+    prior, sfreq, info, band, window, stride, device, random_state, verbose
         As in :class:`TSEWindowSelector`.
 
     Attributes
@@ -67,45 +76,38 @@ class SlidingWindowClassifier(WindowClassifier):
     stride: float = checked(0.1, positive)
 
     def _checked(self) -> Self:
-        """A nested classifier's device and band serve the whole estimator."""
+        """A nested classifier's device, band and prior serve the whole estimator."""
         settings = super()._checked()
-        inner = settings._inner()
+        inner = settings._inner = _inner_of(settings.estimator)
         for name, default in [("device", "cpu"), ("band", "auto")] if inner else ():
             own, given = getattr(settings, name), getattr(inner, name)
             if default not in (own, given) and own != given:
                 raise ValueError(f"{name} is {own}, but the estimator's is {given}. Set only one.")
             setattr(settings, name, given if own == default else own)
+        if isinstance(inner, FilterBankClassifier):
+            if inner.prior and settings.prior:
+                raise ValueError(
+                    "Both this classifier and its estimator have a prior. Set only one."
+                )
+            settings.prior = inner.prior = settings.prior or inner.prior
+        elif settings.prior:
+            raise ValueError(f"A prior {NEEDS_BANK}")
         return settings
-
-    def _inner(self) -> WindowClassifier | None:
-        """The classifier of ours that ``estimator`` stands for, checked."""
-        given = self.estimator
-        if given == "auto":
-            given = FilterBankClassifier()
-        elif given == "riemann":
-            given = FilterBankClassifier(bands=None, n_stages=1, sharpen=False)
-        elif isinstance(given, str) or is_network(given):
-            given = NeuralClassifier(given)
-        return given._checked() if isinstance(given, _NESTED) else None
 
     def _windows(self, recording: Recording) -> Framer:
         return windows_in_seconds(self.window, self.stride, recording.rate, recording.n_times)
 
-    def _trainers(self, data: TrainingSet, seed: int, progress: Progress) -> list[Trainer]:
-        if (inner := self._inner()) is None:
-            return [user_trainer(data, self.estimator, seed)]
+    def _trainer(self, data: TrainingSet, seed: int, progress: Progress) -> Trainer:
+        if (inner := self._inner) is None:
+            return user_trainer(data, self.estimator, seed)
         for sfreq in inner.sfreq, inner.info and inner.info["sfreq"]:
             remedy, source = "Leave it unset.", "The estimator has"
             agree("sfreq", data.recording.rate, sfreq, "the data's", remedy, source=source)
         seed = seed if inner.random_state is None else draw_seed(inner.random_state)
-        trainers, (n_trials, n_channels, _) = inner._trainers(data, seed, progress), data.raw.shape
-        enough = n_trials >= max(_NETWORK_TRIALS, _NETWORK_TRIALS_PER_CHANNEL * n_channels)
-        if self.estimator == "auto" and enough:
-            trainers += NeuralClassifier("logpower")._trainers(data, seed, progress)
-        return trainers
+        return inner._trainer(data, seed, progress)
 
     def _automatic_band(self) -> tuple[float, float] | None:
-        return inner._automatic_band() if (inner := self._inner()) else None
+        return self._inner._automatic_band() if self._inner else None
 
     def _device(self) -> torch.device:
         own, nested = super()._device(), isinstance(self.estimator, _NESTED)

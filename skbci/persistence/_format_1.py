@@ -28,6 +28,7 @@ _ADDED: dict[str, State] = {
     "recording": {"band": (0.0, np.inf), "rows": None},
     "conditioner": {"sos": None},
     "windows": {"first": 0.5},
+    "readout": {"temperature": 1.0},
     "network": {"arguments": {}},
     "scaling": {"fill": None},
     # The weights themselves were halved.
@@ -85,6 +86,7 @@ def _offset(n_samples: int, least: float = 0.0) -> State:
 
 def _of_classifier(old: State) -> State:
     new = _offset(old["conditioner.n_offset"]) | {"all_windows.action_weights": (1.0, 1.0, 1.0)}
+    new |= _named("seen", dict.fromkeys(["fitted", "adapted"], np.empty(0, np.uint64)))
     if "user_model.classifier" in old:
         new["user_model.n_classes"] = len(old["fitted.classes"])
     return new

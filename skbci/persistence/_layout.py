@@ -23,10 +23,16 @@ from skbci.imagery.decision.observation import Observer
 from skbci.imagery.decision.policy import PolicyShape
 from skbci.imagery.decision.rule import RuleDecider
 from skbci.imagery.frames.conditioning import Conditioner
-from skbci.imagery.scores.covariance import BandReferences, CovarianceModel
+from skbci.imagery.scores.bank.blend import Blend
+from skbci.imagery.scores.bank.drift import Drift
+from skbci.imagery.scores.bank.learner import Learner, Paths
+from skbci.imagery.scores.bank.model import CovarianceModel
+from skbci.imagery.scores.bank.references import BandReferences
+from skbci.imagery.scores.bank.space import Space
 from skbci.imagery.scores.first_stage import FirstStage
 from skbci.imagery.scores.network import NetworkModel
 from skbci.imagery.scores.user import UserModel
+from skbci.imagery.seen import Seen
 from skbci.kinematics.correction.agents import Correction
 from skbci.kinematics.correction.environment import Senses
 from skbci.kinematics.decoding.network import NetworkShape
@@ -101,6 +107,16 @@ _FRONT_END = {
 }
 
 _REFERENCES = Part("bands", BandReferences, "length kernels whiteners loadings")
+_LEARNER = Part(
+    "learner",
+    Learner,
+    "mean variance prior own recent n_own distance waiting waiting_codes",
+    space=Part("space", Space, "tiles stages edges ignores_level sharpens"),
+    blend=Part("blend", Blend, "promise usual products agreements n_trials between"),
+    paths=Part("paths", Paths, "scores codes"),
+    drift=Part("drift", Drift, "chances offsets variances"),
+)
+_READOUT = "stages coef intercept temperature"
 _NETWORK = "backbone arguments n_channels length n_classes sfreq lead weights curves"
 _FIRST_STAGE = Part(
     "first_stage",
@@ -108,7 +124,7 @@ _FIRST_STAGE = Part(
     conditioner=Part("conditioner", Conditioner, "scale limits sos", **_FRONT_END),
     windows=Part("windows", Framer, "length stride=hop first"),
     models=[
-        Part("readout", CovarianceModel, "stages coef intercept", references=_REFERENCES),
+        Part("readout", CovarianceModel, _READOUT, references=_REFERENCES, learner=_LEARNER),
         Part("network", NetworkModel, _NETWORK),
         Part("user_model", UserModel, "classifier length n_classes"),
     ],
@@ -124,6 +140,7 @@ _DECIDERS = (
     Part("all_windows", Decider, "action_weights"),
 )
 _CLASSIFIER = {"recording_": _RECORDING, "stage_": _FIRST_STAGE, "decider_": _DECIDERS}
+_ADAPTIVE = {"seen_": Part("seen", Seen, "fitted adapted"), **_CLASSIFIER}
 
 _SPECTROGRAM = Part(
     "spectrogram",
@@ -147,10 +164,10 @@ _VALIDATED = "flat_targets corrected_axes fell_back n_updates validation curves"
 _ESTIMATORS = [
     _fitted("CausalBandpass", "sos passes_offset", recording_=_RECORDING),
     _fitted("DomainAligner", "whitener offset spectrum", recording_=_RECORDING),
-    _fitted("FilterBankClassifier", "classes band curves", **_CLASSIFIER),
+    _fitted("FilterBankClassifier", "classes band curves", **_ADAPTIVE),
     _fitted("NeuralClassifier", "classes band curves", **_CLASSIFIER),
-    _fitted("SlidingWindowClassifier", "classes band curves", **_CLASSIFIER),
-    _fitted("TSEWindowSelector", "classes band curves fell_back validation rule", **_CLASSIFIER),
+    _fitted("SlidingWindowClassifier", "classes band curves", **_ADAPTIVE),
+    _fitted("TSEWindowSelector", "classes band curves fell_back validation rule", **_ADAPTIVE),
     _fitted("ERSPTransformer", "freqs step times", recording_=_RECORDING, plan_=_SPECTROGRAM),
     _fitted("RidgeVelocityRegressor", "flat_targets ersp", model_=_RIDGE_PATH, **_DECODER),
     _fitted("CNNLSTMVelocityRegressor", "flat_targets", model_=_CNN_LSTM, **_DECODER),

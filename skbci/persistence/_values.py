@@ -2,6 +2,7 @@
 
 import importlib
 from collections import OrderedDict
+from pathlib import PurePath
 from typing import Any
 
 import mne
@@ -52,7 +53,7 @@ def flatten(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         trained = value.requires_grad if isinstance(value, nn.Parameter) else None
         return {KIND: "tensor", "values": value.detach().cpu().numpy(), "trained": trained}
-    if isinstance(value, torch.device):
+    if isinstance(value, torch.device | PurePath):
         return str(value)
     if isinstance(value, range):
         return tuple(value)

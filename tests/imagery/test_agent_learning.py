@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 
 import skbci
 from skbci.evaluation import decision_report
-from skbci.imagery import Action
+from skbci.imagery import Action, StoppingRule
 from .. import cases
 
 SEED = 0
@@ -102,12 +102,13 @@ def test_with_default_settings_the_agent_is_used_where_it_saves_time():
     assert report["seconds"] < 2
 
 
-@pytest.mark.parametrize(("n_trials", "falls_back"), [(20, True), (60, False)])
-def test_the_agent_must_lead_by_more_than_two_trials_worth(n_trials, falls_back):
-    model = selector(init="rule", n_steps=0, fallback=True, time_cost=0.04)
-    model.fit(*trials(n_trials, SEED, strength=0.8))
+@pytest.mark.parametrize(("time_cost", "falls_back"), [(0.001, True), (0.2, False)])
+def test_a_rule_is_used_only_if_the_time_saved_pays_for_the_accuracy_lost(time_cost, falls_back):
+    hasty = StoppingRule(0, 0.05, 1)
+    model = selector(init=hasty, n_steps=0, fallback=True, time_cost=time_cost)
+    model.fit(*trials(200, SEED, strength=0.1))
     agent, plain = model.validation_["agent"], model.validation_["all_windows"]
-    assert agent["accuracy"] == plain["accuracy"] == 1
+    assert agent["accuracy"] < plain["accuracy"]
     assert agent["time"] < plain["time"] - 1
     assert model.fell_back_ == falls_back
 

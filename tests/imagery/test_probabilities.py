@@ -39,17 +39,6 @@ def test_a_pattern_that_reverses_within_the_trial_is_followed():
     assert right[:, [0, -1]].mean(axis=0).min() > 0.9
 
 
-def test_auto_is_the_mean_of_its_tangent_space_and_its_network():
-    X, y = cases.imagery(100, n_times=60, strength=0.5, seed=SEED)
-    both, network = (
-        cases.sliding(name, window=0.6).fit(X, y).predict_proba(X)[:, 1]
-        for name in ("auto", "logpower")
-    )
-    tangent = cases.sliding(window=0.6).fit(X[:99], y[:99]).predict_proba(X)[:, 1]
-    shares = np.linalg.lstsq(np.column_stack([tangent, network]) - 0.5, both - 0.5)[0]
-    assert shares == pytest.approx([0.5, 0.5], abs=0.15)
-
-
 def test_the_score_weighs_trials_as_told():
     X, y = cases.imagery(4, seed=1)
     y[0] = 1 - y[0]

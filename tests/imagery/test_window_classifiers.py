@@ -3,7 +3,7 @@ import copy
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from pyriemann.estimation import Covariances
 from pyriemann.tangentspace import TangentSpace
 from sklearn.linear_model import LogisticRegression
@@ -13,7 +13,7 @@ from torch import nn
 
 from skbci.imagery.frames import training_set
 from skbci.imagery.frames.windows import windows_in_seconds
-from skbci.imagery.scores import readout
+from skbci.imagery.scores.bank import domains, ridge
 from .. import cases
 
 
@@ -68,11 +68,6 @@ def test_a_module_of_the_wrong_shape_is_named(module):
         cases.sliding(module).fit(*cases.imagery())
 
 
-def test_auto_adds_a_network_once_there_are_trials_enough():
-    few, many = (cases.sliding().fit(*cases.imagery(n, n_times=80)) for n in (99, 100))
-    assert ("train_loss" in few.curves_, "train_loss" in many.curves_) == (False, True)
-
-
 def test_probabilities_are_modest_on_noise_and_confident_on_signal():
     for strength, low, high in (0, 0.68, 0.73), (2, 0, 0.1):
         model = cases.sliding().fit(*cases.imagery(60, strength=strength))
@@ -84,8 +79,9 @@ def test_the_routes_for_large_data_agree_with_those_for_small(monkeypatch):
     X, y = cases.imagery(80, strength=0.6)
     small = cases.sliding().fit(X, y).predict_proba(X)[:, 1]
     monkeypatch.setattr(training_set, "_CACHE_VALUES", 0)
-    assert_array_equal(cases.sliding().fit(X, y).predict_proba(X)[:, 1], small)
-    monkeypatch.setattr(readout, "_EXACT_TRIALS", 50)
+    monkeypatch.setattr(domains, "_CACHE_VALUES", 0)
+    assert_allclose(cases.sliding().fit(X, y).predict_proba(X)[:, 1], small, atol=1e-5)
+    monkeypatch.setattr(ridge, "EXACT_TRIALS", 50)
     assert np.corrcoef(cases.sliding().fit(X, y).predict_proba(X)[:, 1], small)[0, 1] > 0.95
 
 

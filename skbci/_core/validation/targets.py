@@ -7,6 +7,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import column_or_1d
 
 from skbci._core.arrays import as_real_array
+from .order import in_order
 from .outliers import without_outliers
 
 _SHAPE = "(n_trials, n_steps, n_axes)"
@@ -14,6 +15,15 @@ _SHAPE = "(n_trials, n_steps, n_axes)"
 
 def read_labels(y: Any, n_trials: int) -> tuple[np.ndarray, np.ndarray]:
     """Return the sorted classes and each trial's index into them."""
+    classes, codes = np.unique(read_label_column(y, n_trials), return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(
+            f"y has only one class, {classes[0]}. Pass trials of at least two classes."
+        )
+    return classes, codes
+
+
+def read_label_column(y: Any, n_trials: int) -> np.ndarray:
     _require(y)
     if np.ma.is_masked(y):
         raise ValueError("y has masked labels. Drop the unlabelled trials.")
@@ -24,12 +34,7 @@ def read_labels(y: Any, n_trials: int) -> tuple[np.ndarray, np.ndarray]:
             raise ValueError("y has missing labels. Drop the unlabelled trials.")
         labels = np.array(labels.tolist())
     check_classification_targets(labels)
-    classes, codes = np.unique(labels, return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError(
-            f"y has only one class, {classes[0]}. Pass trials of at least two classes."
-        )
-    return classes, codes
+    return labels
 
 
 def read_trajectories(y: Any, n_trials: int | None = None, name: str = "y") -> np.ndarray:
@@ -70,6 +75,29 @@ def read_groups(groups: Any, n_trials: int, name: str = "subjects") -> np.ndarra
         raise ValueError(f"{name} has missing values. Give one for each trial.")
     _check_count(name, len(labels), n_trials)
     return np.unique(labels, return_inverse=True)[1]
+
+
+def read_days(days: Any, n_trials: int) -> np.ndarray | None:
+    """As :func:`read_groups`, with later days numbered higher."""
+    if (codes := read_groups(days, n_trials, "days")) is None:
+        return None
+    labels = column_or_1d(days)
+    ordered = np.array(in_order(labels), dtype=labels.dtype)
+    return np.argsort(ordered)[codes]
+
+
+def read_weights(sample_weight: Any, n_trials: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_trials)
+    weights = as_real_array(sample_weight, "sample_weight").astype(float)
+    weights = np.full(n_trials, weights) if weights.ndim == 0 else weights
+    if weights.shape != (n_trials,) or not np.isfinite(weights).all() or weights.min() < 0:
+        raise ValueError(
+            f"sample_weight must hold a number from 0 up for each of the {n_trials} trials."
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero. Give some trials a weight.")
+    return weights / weights.max()
 
 
 def _require(y: Any) -> None:

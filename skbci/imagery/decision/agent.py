@@ -19,6 +19,9 @@ from .ppo import train_policy
 from .rule import StoppingRule, best_rule
 from .task import Task
 
+_USUAL_STEPS = 10_000
+_FOR_PPO_ALONE = "learning_rate", "state", "reward", "history", "history_encoder", "history_size"
+
 
 def _init_rule(name: str, value: Any) -> Any:
     if not isinstance(value, StoppingRule):
@@ -28,13 +31,17 @@ def _init_rule(name: str, value: Any) -> Any:
     return StoppingRule(*(rule(f"{name}.{part}", given) for rule, part, given in parts))
 
 
+def _steps_rule(name: str, value: Any) -> Any:
+    return value if isinstance(value, str) and value == "auto" else several(count(0))(name, value)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class AgentSettings:
     """See :class:`skbci.TSEWindowSelector`."""
 
     time_cost: float = checked(0.02, number(0))
     init: Any = checked("rule", _init_rule)
-    n_steps: Any = checked(10_000, several(count(0)))
+    n_steps: Any = checked("auto", _steps_rule)
     learning_rate: Any = checked(1e-3, several(positive))
     state: str = checked("evidence", one_of("evidence", "features"))
     reward: str = checked("decision", one_of("decision", "published"))
@@ -44,7 +51,13 @@ class AgentSettings:
     history_encoder: str = checked("transformer", one_of("transformer", "lstm"))
     history_size: int = checked(16, count(4, 1024))
 
-    def _check_together(self) -> None:
+    def _settle(self, quick_first_stage: bool) -> None:
+        """Resolve "auto". PPO would be most of a quick fit, so there it must be asked for."""
+        if self.n_steps == "auto":
+            usual = AgentSettings(learning_rate=(AgentSettings.learning_rate,))
+            asked = any(getattr(self, name) != getattr(usual, name) for name in _FOR_PPO_ALONE)
+            needed = asked or self.init == "random" or not quick_first_stage
+            self.n_steps = (_USUAL_STEPS * needed,)
         if len(self.n_steps) != len(self.learning_rate):
             raise ValueError("n_steps and learning_rate need one value each for every stage.")
         if self.history_size % 4:
@@ -96,7 +109,7 @@ def learn_decider(
     task = Task(outputs, codes, settings.state, settings.weights, settings.mask, cost)
     evidence, start = settings.state == "evidence", None
     if evidence and settings.init != "random":
-        start = best_rule(task, None if settings.init == "rule" else settings.init)
+        start, task = best_rule(task, None if settings.init == "rule" else settings.init, seed)
         if not any(settings.n_steps):
             return Learned(start, start.rule, np.empty(0))
     history = settings.history, settings.history_size, settings.history_encoder

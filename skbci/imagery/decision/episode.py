@@ -87,7 +87,11 @@ def running_mean(
 
 
 def final_proba(proba: Tensor, actions: Tensor, weights: tuple[float, ...]) -> Tensor:
-    return running_mean(proba, actions, weights)[0][..., -1, :]
+    """The last of :func:`running_mean`."""
+    kept = kept_weights(actions, weights)
+    shares = torch.where(kept.sum(-1, keepdim=True) > 0, kept, actions != Action.UNREAD)
+    sums = torch.einsum("...w,...wk->...k", shares.double(), proba.double())
+    return sums / sums.sum(-1, keepdim=True)
 
 
 def last_read(actions: Any) -> Any:

@@ -98,8 +98,8 @@ class Policy(nn.Module):
         if start.rule.discard:
             weight[Action.DISCARD, RELIABILITY] = -_SHARPNESS * DOUBT
             bias[Action.DISCARD] = _SHARPNESS * DOUBT * start.least_reliability
+            weight[Action.OFFSET, RELIABILITY] = _SHARPNESS * TRUST
         own[Action.OFFSET, KEPT_MARGIN] = _SHARPNESS
-        weight[Action.OFFSET, RELIABILITY] = _SHARPNESS * TRUST
         weight[Action.OFFSET, PROGRESS] = _SHARPNESS * start.rule.height / start.rule.deadline
         bias[Action.OFFSET] = -_SHARPNESS * start.rule.height
 

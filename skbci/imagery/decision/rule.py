@@ -5,28 +5,29 @@ Those can be chosen well from a few hundred trials, where a network's thousands 
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from skbci._core.signal.stages import Stage, offline, stateless
+from skbci.imagery.scores.outputs import WindowOutputs
 from .deciders import ChoosingDecider
-from .episode import IS_WAITING, KEPT_MARGIN, Chooser
+from .episode import kept_weights, margin
 from .observation import PROGRESS, RELIABILITY
 from .phases import Action
 from .task import Task
 
-#: How far a standard deviation of reliability lowers the boundary, and how far one short of the
-#: least that is kept raises it.
+#: For a rule that discards: how far a standard deviation of reliability lowers the boundary, and
+#: how far one short of the least that is kept raises it.
 TRUST, DOUBT = 0.2, 0.15
 _DISCARDED_SHARES = (0.0, 0.3, 0.5, 0.7)
 _NEVER = (10.0, 10.0)
-_HEIGHTS, _DEADLINES = (1.0, 0.7, 0.5, 0.4, 0.3, 0.22, 0.15), (1.5, 1.0, 0.7, 0.45)
-# The best of many rules that discard always looks a little better than it is, so it must win by
-# this much accuracy.
-_DISCARDING_COST = 0.02
+_HEIGHTS, _DEADLINES = (1.3, 1.0, 0.8, 0.65, 0.5, 0.4, 0.3, 0.2, 0.1), (1.2, 0.6)
+# Discarding must win by this much accuracy, and by this many standard errors.
+_LEAST_GAIN, _LUCK = 0.01, 2.0
 _MAX_TRIALS = 2000
 
 
@@ -34,7 +35,7 @@ class StoppingRule(NamedTuple):
     """Leave out unreliable windows, and decide once the evidence crosses a falling boundary.
 
     The evidence is the leading class's summed probability over the kept windows, less the
-    runner-up's. The boundary is lower at a window that looks reliable.
+    runner-up's. A rule that discards lowers the boundary at a window that looks reliable.
     """
 
     #: The share of windows to leave out: those that looked least reliable in training.
@@ -54,47 +55,75 @@ class RuleDecider(ChoosingDecider):
     least_reliability: float
     trial_evidence: float
 
-    def _choosing(self, device: torch.device) -> Stage:
-        numbers = self.least_reliability, self.rule.height, self.rule.deadline
-        return stateless(lambda observed: _chooser(observed, self.trial_evidence, *numbers))
+    def stage(self, device: torch.device) -> Stage:
+        numbers = torch.tensor([[self.least_reliability, *self.rule[1:]]], device=device)
+
+        def act(outputs: WindowOutputs, state: Any) -> tuple[Tensor, Any]:
+            seen, so_far = state or (None, None)
+            observations, seen = self.observer.observe(outputs, seen)
+            actions, so_far = self.follow(
+                numbers, outputs.proba, outputs.usable, observations, so_far
+            )
+            return actions[0], (seen, so_far)
+
+        return act
+
+    def follow(
+        self, numbers: Tensor, proba: Tensor, usable: Tensor, observations: Tensor, so_far: Any
+    ) -> tuple[Tensor, Any]:
+        """Actions ``(n_rules, n_trials, n_windows)``, for each row of least, height and deadline.
+
+        What is kept does not depend on the evidence, so running sums replace the phase machine.
+        """
+        n_kept, sums, n_crossed = so_far or (0, 0.0, 0)
+        least, height, deadline = numbers.T[..., None, None]
+        progress, reliability = observations[..., PROGRESS], observations[..., RELIABILITY]
+        doubt, trust = (least - reliability).clamp(min=0), TRUST * least.isfinite()
+        boundary = height * (1 - progress / deadline) - trust * reliability + DOUBT * doubt
+        keep = (doubt == 0) & usable
+        n_kept = n_kept + keep.cumsum(-1)
+        actions = keep * torch.where(n_kept == 1, Action.ONSET, Action.SUSTAIN)
+        weighted = kept_weights(actions, self.action_weights)[..., None] * proba
+        sums = sums + weighted.cumsum(-2, dtype=torch.float64)
+        crossed = margin(sums + (proba - weighted)) > self.trial_evidence * boundary
+        # An Offset needs an Onset and a Sustain before it.
+        crossed &= usable & (n_kept - keep.long() >= 2 * self.mask)
+        n_crossed = n_crossed + crossed.cumsum(-1)
+        actions = actions.masked_fill(crossed, Action.OFFSET)
+        actions = actions.masked_fill(n_crossed > crossed, Action.UNREAD)
+        return actions, (n_kept[..., -1:], sums[..., -1:, :], n_crossed[..., -1:])
 
 
-def best_rule(task: Task, given: StoppingRule | None) -> RuleDecider:
-    """The rule that earns most on the task's trials, or else the ``given`` one."""
-    boundaries = [_NEVER, *itertools.product(_HEIGHTS, _DEADLINES)]
-    grid = [StoppingRule(share, *pair) for share in _DISCARDED_SHARES for pair in boundaries]
-    rules, n_trials = [given] if given else grid, len(task.proba)
-    trials = torch.arange(0, n_trials, -(-n_trials // _MAX_TRIALS), device=task.proba.device)
-    observations, proba = task.observations[trials], task.proba[trials]
-    ranked = observations[..., RELIABILITY].flatten().sort().values
-    least = [ranked[int(r.discard * len(ranked))].item() if r.discard else -math.inf for r in rules]
-    numbers = proba.new_tensor(
-        [(low, r.height, r.deadline) for low, r in zip(least, rules, strict=True)]
-    )
-    evidence = task.typical_margin * proba.shape[1]
+def best_rule(task: Task, given: StoppingRule | None, seed: int) -> tuple[RuleDecider, Task]:
+    """The rule that earns most, or else the ``given`` one, and the task on which to improve it.
 
-    def mean_returns(some: Tensor) -> Tensor:
-        choose = _chooser(observations, evidence, *some.T[..., None, None])
-        actions = task.walk().advance(proba.expand(len(some), -1, -1, -1), choose).actions
-        return task.decision_reward(trials, actions).sum(2).mean(1)
+    Only real trials can tell what to discard. Without that, what is left to learn is when to stop.
+    """
+    ranked = task.observations[..., RELIABILITY].flatten().sort().values
+    scales = -math.inf, task.typical_margin * task.proba.shape[1]
+    decider = RuleDecider(task.weights, task.observer, task.mask, StoppingRule(0, *_NEVER), *scales)
 
-    returns = offline([stateless(mean_returns)], numbers, growth=proba.numel() / 3)
-    best = int((returns - _DISCARDING_COST * numbers[:, 0].isfinite()).argmax())
-    return RuleDecider(task.weights, task.observer, task.mask, rules[best], least[best], evidence)
+    def least(rule: StoppingRule) -> float:
+        return ranked[int(rule.discard * len(ranked))].item() if rule.discard else -math.inf
 
+    def outcomes(rules: list[StoppingRule], task: Task, pay: Callable[..., Tensor]) -> Tensor:
+        n_trials = len(task.proba)
+        trials = torch.arange(0, n_trials, -(-n_trials // _MAX_TRIALS), device=task.proba.device)
+        seen = task.proba[trials], task.usable[trials], task.observations[trials]
+        numbers = task.proba.new_tensor([(least(rule), *rule[1:]) for rule in rules])
+        paid = stateless(lambda some: pay(trials, decider.follow(some, *seen, None)[0]))
+        return offline([paid], numbers, growth=seen[0].numel())
 
-def _chooser(
-    observations: Tensor, evidence: float, least: Any, height: Any, deadline: Any
-) -> Chooser:
-    """Follow one rule or, given tensors, one for each item of a new first axis."""
-    progress, reliability = observations[..., PROGRESS], observations[..., RELIABILITY]
-    doubt = (least - reliability).clamp(min=0)
-    boundary = evidence * (height * (1 - progress / deadline) - TRUST * reliability + DOUBT * doubt)
-
-    def choose(window: int, own_state: Tensor, legal: Tensor) -> Tensor:
-        keep = torch.where(own_state[..., IS_WAITING] > 0, Action.ONSET, Action.SUSTAIN)
-        action = keep.masked_fill(doubt[..., window] > 0, Action.DISCARD)
-        crossed = own_state[..., KEPT_MARGIN] > boundary[..., window]
-        return action.masked_fill(crossed & legal[..., Action.OFFSET], Action.OFFSET)
-
-    return choose
+    chosen = given
+    if chosen is None:
+        rules = [StoppingRule(share, *_NEVER) for share in _DISCARDED_SHARES]
+        gains = outcomes(rules, task, task.labelled_gain)
+        # The best of several always looks a little better than it is.
+        luck = (_LUCK * gains.std(1, correction=0) / gains.shape[1] ** 0.5).clamp(min=_LEAST_GAIN)
+        chosen = rules[int((gains.mean(1) - torch.cat([0 * luck[:1], luck[1:]])).argmax())]
+    task = task if chosen.discard else task.imagined(seed)
+    if given is None:
+        boundaries = [_NEVER, *itertools.product(_HEIGHTS, _DEADLINES)]
+        rules = [StoppingRule(chosen.discard, *pair) for pair in boundaries]
+        chosen = rules[int(outcomes(rules, task, task.decision_reward).sum(2).mean(1).argmax())]
+    return replace(decider, rule=chosen, least_reliability=least(chosen)), task

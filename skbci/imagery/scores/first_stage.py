@@ -18,16 +18,15 @@ from .outputs import Span, Trainer, WindowModel, WindowOutputs
 
 @dataclass(frozen=True)
 class FirstStage:
-    """Conditioning, windows, and the models whose probabilities are averaged."""
+    """Conditioning, windows, and the model. skbci 0.1 could store two, which are averaged."""
 
     conditioner: Conditioner
     windows: Framer
     models: tuple[WindowModel, ...]
 
     @classmethod
-    def train(cls, data: TrainingSet, trainers: list[Trainer], trials: np.ndarray) -> Self:
-        clean = data.without_artefacts(trials)
-        return cls(data.conditioner, data.windows, tuple(train(clean) for train in trainers))
+    def train(cls, data: TrainingSet, trainer: Trainer, trials: np.ndarray) -> Self:
+        return cls(data.conditioner, data.windows, (trainer(data.without_artefacts(trials)),))
 
     def stages(self, device: torch.device, with_features: bool) -> list[Stage]:
         framer = replace(self.windows, lead=max(model.lead for model in self.models))

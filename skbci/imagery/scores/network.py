@@ -152,6 +152,7 @@ def network_trainer(
             fold = data.split(trials, round(1 / settings.validation_fraction), seed)[0]
             trials, held_out = (trials[part] for part in fold)
             validation = Batches(partial(fetch, False), held_out, settings.batch_size, seed)
+        trials = data.repeated(trials)
         training = Batches(partial(fetch, settings.augment), trials, settings.batch_size, rng)
         n_batches = math.ceil(len(trials) / settings.batch_size)
         enough_epochs = int(np.clip(recipe.n_updates / n_batches, *_EPOCH_RANGE))

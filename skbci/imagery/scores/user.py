@@ -52,6 +52,7 @@ def user_trainer(data: TrainingSet, classifier: Any, seed: int) -> Trainer:
     has_net = any(isinstance(part, NeuralNet) for part in parts)
 
     def train(trials: np.ndarray) -> UserModel:
+        trials = data.repeated(trials)
         eeg, signal, usable, _ = offline(data.conditioner.stages(), data.raw, chosen=trials)
         usable = throughout(usable, data.starts, data.windows.length)
         samples = _samples(classifier, eeg, signal)

@@ -1,0 +1,85 @@
+"""Follow the offset of the scores from trial to trial, with or without labels.
+
+A shift towards one class is either drift or a run of that class. So there is a Kalman filter for
+each account, mixed classes or a run of each, and they are weighed by how well they explain the
+trials (interacting multiple models; Blom and Bar-Shalom 1988).
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+# Variances are in units of a trial's score: of a new recording's offset, and of its step a trial.
+_NEW_RECORDING, _STEP = 0.3, 0.003
+# The chances that a recording opens with a run of one class, that one starts, and that it ends.
+_OPENS, _STARTS, _ENDS = 0.3, 0.01, 0.05
+# Student's t, so that a wild trial moves little.
+_DEGREES = 8.0
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The first account is mixed classes; then comes a run of each."""
+
+    chances: np.ndarray  # (n_classes + 1,)
+    offsets: np.ndarray  # (n_classes + 1, n_stages, n_classes)
+    variances: np.ndarray  # (n_classes + 1,)
+
+    @classmethod
+    def start(cls, n_stages: int, n_classes: int, known_variance: float) -> Self:
+        chances = np.r_[1 - _OPENS, np.full(n_classes, _OPENS / n_classes)]
+        variances = np.full(len(chances), _NEW_RECORDING + known_variance)
+        return cls(chances, np.zeros((len(chances), n_stages, n_classes)), variances)
+
+    @property
+    def offset(self) -> np.ndarray:
+        """``(n_stages, n_classes)``."""
+        return np.tensordot(self.chances, self.offsets, 1)
+
+    def less(self, offset: np.ndarray) -> Self:
+        return replace(self, offsets=self.offsets - offset)
+
+    def after(
+        self,
+        scores: np.ndarray,
+        means: np.ndarray,
+        masses: np.ndarray,
+        noise: float,
+        code: int | None,
+    ) -> "Drift":
+        """Take one trial's ``scores`` ``(n_stages, n_classes)``, whose class may be known.
+
+        ``means`` are each class's usual scores, ``masses`` the stages' shares in the trial (0 for
+        those that it did not reach), and ``noise`` the variance of its score within a class.
+        """
+        n_classes = len(means)
+        moves = np.diag(np.r_[1 - _STARTS, np.full(n_classes, 1 - _ENDS)])
+        moves[0, 1:], moves[1:, 0] = _STARTS / n_classes, _ENDS
+        flows = moves.T * self.chances
+        now = _merged(flows, self.offsets[None], self.variances[None] + _STEP, masses)
+        classes = np.r_[np.full((1, n_classes), 1 / n_classes), np.eye(n_classes)]
+        if code is not None:
+            classes = classes * (np.arange(n_classes) == code)
+        # From here on, the axes start with account and class.
+        errors = (scores - now.offsets[:, None] - means) * (masses > 0)[:, None]
+        total, n_free = now.variances[:, None] + noise, n_classes - 1
+        misfit = n_free * np.square(masses @ errors).mean(axis=-1) / total
+        fit = -n_free / 2 * np.log(total) - (_DEGREES + n_free) / 2 * np.log1p(misfit / _DEGREES)
+        trusted_noise = noise * (_DEGREES + misfit) / (_DEGREES + n_free)
+        gains = now.variances[:, None] / (now.variances[:, None] + trusted_noise)
+        chances = now.chances[:, None] * (classes + 1e-12) * special.softmax(fit)
+        offsets = now.offsets[:, None] + gains[..., None, None] * errors
+        return _merged(chances, offsets, now.variances[:, None] * (1 - gains), masses)
+
+
+def _merged(
+    chances: np.ndarray, offsets: np.ndarray, variances: np.ndarray, masses: np.ndarray
+) -> Drift:
+    """One Gaussian for each account, from a mixture along the second axis."""
+    chances = chances + 1e-300
+    shares = chances / chances.sum(axis=1, keepdims=True)
+    mean = (shares[..., None, None] * offsets).sum(axis=1)
+    scatter = np.square(masses @ (offsets - mean[:, None])).mean(axis=-1)
+    return Drift(chances.sum(axis=1) / chances.sum(), mean, (shares * (variances + scatter)).sum(1))
