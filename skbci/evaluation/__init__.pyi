@@ -1,3 +1,4 @@
+from ._calibration import evaluate_calibration
 from ._decisions import bits_per_minute, decision_report, fixed_cutoffs
 from ._imagery_protocols import evaluate_imagery
 from ._search import search_corrector
@@ -10,6 +11,7 @@ __all__ = [
     "bits_per_minute",
     "compare",
     "decision_report",
+    "evaluate_calibration",
     "evaluate_imagery",
     "evaluate_trajectories",
     "fixed_cutoffs",

@@ -12,6 +12,7 @@ import os
 import pickle
 import threading
 import weakref
+import zipfile
 from collections.abc import Iterable
 from contextvars import ContextVar
 from pathlib import PurePath
@@ -89,14 +90,19 @@ class Fingerprinter:
 
     def _named_file(self, value: Any) -> bytes:
         """The digest of the file that a text names, such as stored weights."""
-        if not isinstance(value, str) or os.path.splitext(value)[1] in _LOG_SUFFIXES:
+        if not isinstance(value, str):
             return b""
         if value not in self._files:
             self._files[value] = b""
-            if os.path.isfile(value):
+            if os.path.isfile(value) and not _is_log(value):
                 with open(value, "rb") as file:
                     self._files[value] = hashlib.file_digest(file, "sha256").digest()
         return self._files[value]
+
+
+def _is_log(path: str) -> bool:
+    # A stored model is an archive, whatever its name.
+    return os.path.splitext(path)[1] in _LOG_SUFFIXES and not zipfile.is_zipfile(path)
 
 
 def _parts(value: Any) -> Iterable[Any]:

@@ -8,13 +8,11 @@ import pandas as pd
 from sklearn import clone
 
 from skbci._core.modules import seeded
-from skbci._core.pipelines import step_and_input, steps_of
 from skbci._core.rules import one_of
-from skbci._core.validation.order import in_order
-from skbci.imagery import TSEWindowSelector
-from ._decisions import decision_report
 from ._inputs import as_arrays, fit_checked
-from ._jobs import Folder, Job, Rows, per_trial, run_jobs
+from ._jobs import Folder, Job, Rows, per_trial, run_jobs, trials_by_day
+from ._leaks import check_unseen, check_unseen_by_steps
+from ._scores import scores
 
 
 def evaluate_imagery(
@@ -35,7 +33,8 @@ def evaluate_imagery(
     Parameters
     ----------
     estimators : dict
-        Classifiers, pipelines or searches by name. Each step that takes ``subjects`` gets them.
+        Classifiers, pipelines or searches by name. Each step that takes ``subjects`` or ``days``
+        gets them.
     X : array of shape (n_trials, n_channels, n_times), or Epochs
         EEG, in the order recorded. Of Epochs, the estimators get the good EEG channels.
     y : array-like of shape (n_trials,)
@@ -61,19 +60,18 @@ def evaluate_imagery(
     DataFrame
         One row for each ``estimator``, ``subject`` and ``seed``, with ``accuracy`` and, for
         selectors, ``fell_back`` and the rest of :func:`decision_report`.
+
+    Raises
+    ------
+    ValueError
+        If an estimator's prior, or a frozen part of it, has seen a test trial.
     """
     one_of("within", "across")("protocol", protocol)
     estimators = {name: clone(estimator) for name, estimator in estimators.items()}
     X = as_arrays(X, list(estimators.values()))
     y = per_trial(y, len(X), "y", None)
     subjects, days = per_trial(subjects, len(X), "subjects", 1), per_trial(days, len(X), "days", 1)
-    by_day = {
-        subject: [
-            np.flatnonzero((subjects == subject) & (days == day))
-            for day in in_order(days[subjects == subject])
-        ]
-        for subject in in_order(subjects)
-    }
+    by_day = trials_by_day(subjects, days)
     if protocol == "across" and len(by_day) < 2:
         raise ValueError("protocol='across' needs two or more subjects. Pass subjects.")
 
@@ -90,10 +88,11 @@ def evaluate_imagery(
                 f"tested on {np.unique(y[test])}. Give each subject and day trials of every class."
             )
         splits[subject] = train, test
+    check_unseen(estimators, X, {subject: test for subject, (_, test) in splits.items()})
 
     def jobs() -> Iterator[Job]:
         for subject, (train, test) in splits.items():
-            data = X[train], y[train], subjects[train], X[test], y[test]
+            data = X[train], y[train], subjects[train], days[train], X[test], y[test]
             for name, estimator in estimators.items():
                 for seed in seeds:
                     names = {"estimator": name, "subject": subject, "seed": seed}
@@ -118,14 +117,10 @@ def _fit_and_score(
     X: np.ndarray,
     y: np.ndarray,
     subjects: np.ndarray,
+    days: np.ndarray,
     X_test: np.ndarray,
     y_test: np.ndarray,
 ) -> Rows:
-    *_, (_, last) = steps_of(fit_checked(estimator, X, y, subjects))
-    if not isinstance(last, TSEWindowSelector):
-        # A search's own score would be whatever it was tuned for.
-        scored = getattr(estimator, "best_estimator_", estimator)
-        return [{**names, "accuracy": scored.score(X_test, y_test)}]
-    selector, seen = step_and_input(estimator, TSEWindowSelector, X_test)
-    report = decision_report(selector.decide(seen), y_test)
-    return [{**names, **report, "fell_back": float(selector.fell_back_)}]
+    fit_checked(estimator, X, y, subjects, days)
+    check_unseen_by_steps(estimator, X_test, names["estimator"], names["subject"])
+    return [{**names, **scores(estimator, X_test, y_test)}]

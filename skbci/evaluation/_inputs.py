@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+import mne
 import numpy as np
 from sklearn import get_config
 from sklearn.frozen import FrozenEstimator
@@ -38,28 +39,53 @@ def as_arrays(X: Any, estimators: list[Any]) -> np.ndarray:
                 remedy = "Leave it unset to use the Epochs' value."
                 agree(fact, float(given), found, "the given", remedy, rate)
             fill_unset(estimator, fact, found)
+        _name_channels(estimator, X, recording.ch_names or ())
     return data
 
 
-def fit_checked(estimator: Any, X: np.ndarray, y: np.ndarray, subjects: Any = None) -> Any:
-    """Fit, giving ``subjects`` to each step that takes them, and refuse steps that disagree."""
-    names = [] if subjects is None else _subject_parameters(estimator)
-    estimator.fit(X, y, **dict.fromkeys(names, subjects))
+def fit_checked(
+    estimator: Any, X: np.ndarray, y: Any, subjects: Any = None, days: Any = None
+) -> Any:
+    """Fit, giving ``subjects`` and ``days`` to each step that takes them; steps must agree."""
+    given = {"subjects": subjects, "days": days}
+    metadata = {
+        name: values
+        for key, values in given.items()
+        if values is not None
+        for name in _fit_parameters(estimator, key)
+    }
+    estimator.fit(X, y, **metadata)
     check_steps_agree(estimator)
     return estimator
 
 
-def _subject_parameters(estimator: Any) -> list[str]:
+def is_search(estimator: Any) -> bool:
+    return hasattr(estimator, "refit") and hasattr(estimator, "estimator")
+
+
+def _fit_parameters(estimator: Any, key: str) -> list[str]:
     if estimator in (None, "passthrough") or isinstance(estimator, FrozenEstimator):
         return []
     if get_config()["enable_metadata_routing"]:
-        return list(get_routing_for_object(estimator).consumes("fit", ["subjects"]))
+        return list(get_routing_for_object(estimator).consumes("fit", [key]))
     if isinstance(estimator, Pipeline):
         return [
             f"{name}__{inner}"
             for name, step in estimator.steps
-            for inner in _subject_parameters(step)
+            for inner in _fit_parameters(step, key)
         ]
-    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
-        return _subject_parameters(estimator.estimator)
-    return ["subjects"] if has_fit_parameter(estimator, "subjects") else []
+    if is_search(estimator):
+        return _fit_parameters(estimator.estimator, key)
+    return [key] if has_fit_parameter(estimator, key) else []
+
+
+def _name_channels(estimator: Any, epochs: Any, names: tuple[str, ...]) -> None:
+    """Give ``info`` to each step that has a prior, which would else be matched by position."""
+    info = (epochs[0] if isinstance(epochs, list | tuple) else epochs).info
+    info = mne.pick_info(info, [info["ch_names"].index(name) for name in names])
+    parameters = estimator.get_params()
+    for name, prior in parameters.items():
+        if name.rpartition("__")[2] == "prior" and prior is not None:
+            sibling = name.removesuffix("prior") + "info"
+            if sibling in parameters and parameters[sibling] is None:
+                estimator.set_params(**{sibling: info})

@@ -9,6 +9,7 @@ import pandas as pd
 from sklearn.utils.parallel import Parallel, delayed
 from tqdm import tqdm
 
+from skbci._core.validation.order import in_order
 from ._cache import cached_results
 
 Rows = list[dict[str, Any]]
@@ -34,3 +35,14 @@ def per_trial(values: Any, n_trials: int, name: str, default: Any) -> np.ndarray
     if column.shape != (n_trials,) or pd.isna(column).any():
         raise ValueError(f"{name} must hold one value for each of the {n_trials} trials.")
     return column
+
+
+def trials_by_day(subjects: np.ndarray, days: np.ndarray) -> dict[Any, list[np.ndarray]]:
+    """Each subject's trial indices, a day at a time, earliest first."""
+    return {
+        subject: [
+            np.flatnonzero((subjects == subject) & (days == day))
+            for day in in_order(days[subjects == subject])
+        ]
+        for subject in in_order(subjects)
+    }

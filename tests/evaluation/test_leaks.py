@@ -1,0 +1,54 @@
+"""No protocol tests on what a prior has seen, and the cache tells priors apart."""
+
+import numpy as np
+import pytest
+from sklearn.ensemble import VotingClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from skbci.evaluation import evaluate_calibration, evaluate_imagery
+from .spies import Spy, numbered
+
+# Both protocols test on trials 8 to 11.
+X, Y = numbered(12), np.arange(12) % 2
+SHIFT = FunctionTransformer(lambda X: X + 100)
+PROTOCOLS = [evaluate_imagery, evaluate_calibration]
+
+
+def prior_of(trials):
+    return FrozenEstimator(Spy().fit(trials))
+
+
+PLACES = {
+    "prior": lambda seen: Spy(prior_of(seen)),
+    "frozen": prior_of,
+    "pipeline": lambda seen: make_pipeline(SHIFT, Spy(prior_of(seen))),
+    "as handed on": lambda seen: make_pipeline(SHIFT, Spy(prior_of(seen + 100))),
+    "search": lambda seen: GridSearchCV(make_pipeline(SHIFT, Spy(prior_of(seen + 100))), {}, cv=2),
+    "a prior's prior": lambda seen: Spy(FrozenEstimator(Spy(prior_of(seen)).fit(X[:1]))),
+    "a pipeline as prior": lambda seen: Spy(FrozenEstimator(make_pipeline(SHIFT, Spy()).fit(seen))),
+}
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+@pytest.mark.parametrize("place", PLACES)
+def test_a_prior_may_have_seen_the_calibration_but_not_one_test_trial(protocol, place):
+    assert len(protocol({"it": PLACES[place](X[:8])}, X, Y))
+    with pytest.raises(ValueError, match="'it' has already seen 1 of subject 1's 4 test trials"):
+        protocol({"it": PLACES[place](X[:9])}, X, Y)
+
+
+def test_a_prior_is_found_in_an_ensemble_and_in_a_grid():
+    ensemble = VotingClassifier([("spy", Spy(prior_of(X)))])
+    for estimator in ensemble, GridSearchCV(Spy(), [{"prior": [None, prior_of(X)]}]):
+        with pytest.raises(ValueError, match="already seen 4"):
+            evaluate_imagery({"it": estimator}, X, Y)
+
+
+def test_a_recording_listed_under_two_people_is_refused():
+    with pytest.raises(ValueError, match="listed under two subjects"):
+        evaluate_calibration(
+            {"it": Spy()}, np.vstack([X, X]), [*Y, *Y], subjects=[1] * 12 + [2] * 12
+        )
