@@ -15,6 +15,21 @@ X, LABELS = cases.imagery(seed=1)
 DECODED, Y = cases.decoded_reaches()
 STUDY = results(FDG=0.1 * NORMAL, SAT=0.2 * NORMAL[::-1] + 0.1)
 SWEEP = pd.DataFrame({"parameter": "window", "value": [0.5, 1], "accuracy": 0.8, "kept_share": 0.5})
+# Subjects 1 and 2 score 0.6 and 0.8, plus 0.1 with a prior and 0.05 with feedback.
+CURVES = pd.DataFrame(
+    [
+        (name, subject, size, prior, how, 0.4 + subject / 5 + prior / 10 + gain + by_seed)
+        for name, prior, how, gain in [
+            ("ours", True, "none", 0),
+            ("ours", True, "feedback", 0.05),
+            ("peer", False, "none", 0),
+        ]
+        for size in ("all", 10, 5, 0)[: 3 + prior]
+        for subject in (1, 2)
+        for by_seed in (-0.03, 0.03)
+    ],
+    columns=["estimator", "subject", "trials_per_class", "prior", "adaptation", "accuracy"],
+)
 # Each plot, and the axes that it needs.
 PLOTS = {
     "plot_decision_process": (lambda: (cases.fitted("selector"), X, LABELS), {}, 3),
@@ -25,6 +40,7 @@ PLOTS = {
     "plot_trajectories": (lambda: (Y, DECODED), {"step": 0.1}, 2),
     "plot_paths": (lambda: (np.ones((1, 5, 3)),), {"step": 0.1}, None),
     "plot_scores_by_day": (lambda: (STUDY,), {}, 1),
+    "plot_calibration_curves": (lambda: (CURVES,), {}, 2),
     "plot_paired_differences": (lambda: (compare(STUDY),), {}, 4),
     "plot_training_curves": (lambda: (cases.fitted("trajectory"),), {}, 3),
 }
@@ -89,6 +105,23 @@ def test_scores_are_drawn_in_the_days_order_over_the_same_subjects():
     for table in study[~gap], study.assign(r=study["r"].mask(gap)):
         with pytest.raises(ValueError, match="Subject 4 .* day 3"):
             plotting.plot_scores_by_day(table)
+
+
+def test_calibration_curves_run_from_few_trials_to_all_over_the_same_subjects():
+    for table in CURVES, CURVES.astype({"trials_per_class": str}):
+        plain, adapted = plotting.plot_calibration_curves(table).axes
+        assert [label.get_text() for label in plain.get_xticklabels()] == ["0", "5", "10", "all"]
+        for ax, level in (plain, 80), (adapted, 85):
+            (ours, _, (bars,)), (peer, *_) = ax.containers
+            assert_allclose(ours.get_xydata(), [[x, level] for x in range(4)], atol=0.1)
+            assert_allclose(bars.get_segments()[0][:, 1], [level - 10, level + 10])
+            assert_allclose(peer.get_xydata(), [[x, 70] for x in (1, 2, 3)], atol=0.1)
+            assert (ours.get_linestyle(), peer.get_linestyle()) == ("-", "--")
+            assert (peer.get_alpha() < 1) == (ax is adapted)
+    with pytest.raises(ValueError, match="different people"):
+        plotting.plot_calibration_curves(CURVES[2:])
+    with pytest.raises(ValueError, match="evaluate_calibration"):
+        plotting.plot_calibration_curves(CURVES, "seconds")
 
 
 def test_a_users_text_stays_text():
