@@ -55,12 +55,14 @@ def plot_calibration_curves(
     panels = [how for how in _TITLES if (points["adaptation"] == how).any()]
     figure, grid = grid_of(axes, (1, len(panels)), (3.2 + 2.4 / len(panels), 3.6), sharey=True)
     legend: dict[str, Any] = {}
+    note = None
     for ax, how in zip(grid[0], panels, strict=True):
         for ((name, prior), rows), shift in zip(curves, shifts, strict=True):
             adapts = (rows["adaptation"] == how).any()
             shown = rows[rows["adaptation"] == (how if adapts else "none")]
             if shown.empty:
                 continue
+            note = note if adapts else "Faint: not adapted"
             label = f"{literal(name)}, {'with prior' if prior else 'own trials'}"
             line = {"linestyle": "-"} if prior else {"linestyle": "--", "markerfacecolor": "white"}
             drawn = ax.errorbar(
@@ -76,8 +78,9 @@ def plot_calibration_curves(
         ax.set_xticks(range(len(sizes)), [str(size) for size in sizes])
         ax.set(xlabel="Labelled trials of each class", ylabel=ylabel)
         ax.set_title(_TITLES[how], fontsize="medium")
-    where = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 3}
-    grid[0, -1].legend(legend.values(), legend, frameon=False, fontsize="small", **where)
+    where = {"loc": "upper left", "bbox_to_anchor": (1, 1), "handlelength": 3, "frameon": False}
+    text = {"title": note, "fontsize": "small", "title_fontsize": "small", "alignment": "left"}
+    grid[0, -1].legend(legend.values(), legend, **where, **text)
     return figure
 
 

@@ -10,7 +10,9 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+from skbci import TSEWindowSelector
 from skbci.evaluation import evaluate_calibration, evaluate_imagery
+from .. import cases
 from .spies import Plain, Spy, fits, numbered
 
 # Three people. Each starts with a run of one class, so that "first" differs from "first of each".
@@ -83,6 +85,21 @@ def test_a_trial_is_answered_before_it_is_adapted_to_and_each_mode_starts_afresh
 def test_the_test_is_the_last_day_or_share_or_what_is_marked(options, calibration, test):
     study(Plain(), sizes=["all"], **options)
     assert (fits()[0].known_, scored()[0]) == ([*calibration], [*test])
+
+
+class Unmoved(TSEWindowSelector):
+    def adapt(self, X, y=None):
+        return self
+
+
+def test_a_selector_gets_the_same_report_a_trial_at_a_time_as_at_once():
+    models = {"it": Unmoved(**cases.selector(n_steps=0, time_cost=0.2).get_params())}
+    trials = cases.imagery(strength=1)
+    results = evaluate_calibration(models, *trials, sizes=["all"]).set_index("adaptation")
+    (expected,) = evaluate_imagery(models, *trials).to_dict("records")
+    assert 0.5 < expected["seconds"] < 2
+    for how in "none", "unlabelled", "feedback":
+        assert results.loc[how, list(expected)].to_dict() == pytest.approx(expected)
 
 
 def test_the_default_sizes_are_those_that_everyone_has():

@@ -1,13 +1,17 @@
 """No protocol tests on what a prior has seen, and the cache tells priors apart."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
+from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import VotingClassifier
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
+import skbci
 from skbci.evaluation import evaluate_calibration, evaluate_imagery
 from .spies import Spy, numbered
 
@@ -52,3 +56,24 @@ def test_a_recording_listed_under_two_people_is_refused():
         evaluate_calibration(
             {"it": Spy()}, np.vstack([X, X]), [*Y, *Y], subjects=[1] * 12 + [2] * 12
         )
+
+
+class Echo(Spy):
+    """Scores the share of class 1 that its prior saw. It keeps no log, which the cache reads."""
+
+    def fit(self, X, y=None):
+        return self
+
+    def score(self, X, y):
+        prior = skbci.load(self.prior) if isinstance(self.prior, Path) else self.prior
+        return 0 if prior is None else prior.class_prior_[1]
+
+
+@pytest.mark.parametrize("file", [None, "lab.skbci", "lab"])
+def test_two_priors_never_share_an_entry_in_the_cache(file, tmp_path):
+    for labels in [0, 1], [0, 1, 1, 1]:
+        prior = FrozenEstimator(DummyClassifier().fit(labels, labels))
+        if file:
+            skbci.save(prior.estimator, prior := tmp_path / file)
+        results = evaluate_imagery({"it": Echo(prior)}, X, Y, cache=tmp_path / "cache")
+        assert results["accuracy"].item() == np.mean(labels)
