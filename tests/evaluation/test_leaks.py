@@ -51,6 +51,14 @@ def test_a_prior_is_found_in_an_ensemble_and_in_a_grid():
             evaluate_imagery({"it": estimator}, X, Y)
 
 
+def test_a_stored_prior_is_opened_and_asked(tmp_path, monkeypatch):
+    monkeypatch.setattr(DummyClassifier, "has_seen", lambda _, X: X[:, 0, 0] > 9, raising=False)
+    skbci.save(DummyClassifier().fit(X, Y), path := tmp_path / "lab.skbci")
+    for estimator in Spy(path), GridSearchCV(make_pipeline(Spy()), {"spy__prior": [str(path)]}):
+        with pytest.raises(ValueError, match="already seen 2"):
+            evaluate_imagery({"it": estimator}, X, Y)
+
+
 def test_a_recording_listed_under_two_people_is_refused():
     with pytest.raises(ValueError, match="listed under two subjects"):
         evaluate_calibration(
