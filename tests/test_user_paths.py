@@ -153,6 +153,19 @@ def check_dask(printed, figures):
     assert numbers(r"\{'window': (?:0.5|1.0)\} (\S+)", printed)[0] > 0.7
 
 
+def check_ten_trials(printed, figures):
+    names = "Ten trials alone", "The lab's model, no labels", "Both", "Both, adapting"
+    alone, unlabelled, both, adapting = (numbers(rf"{name}: (\S+)", printed)[0] for name in names)
+    assert "SIMULATED" in printed
+    assert min(unlabelled, both, adapting) > 0.7
+    assert both >= alone
+    for ax in figures[0].axes:
+        prior, own, peer = (curve[0].get_ydata() for curve in ax.containers)
+        assert (len(prior), len(own), len(peer)) == (2, 1, 1)
+        assert prior.min() > 70
+        assert prior[1] > peer[0]
+
+
 def check_iackd(printed, figures):
     r = summary(printed)[0]["x"]
     assert r[["FDG", "SAT", "FRL"]].min() > 0.12 > r[["mean trajectory", "shuffled EEG"]].max()
@@ -191,6 +204,7 @@ EXAMPLES = {
     "plot_08_optuna": (check_optuna, []),
     "plot_09_live": (check_live, []),
     "plot_10_dask": (check_dask, []),
+    "plot_11_ten_trials": (check_ten_trials, [["Accuracy (%)"] * 2]),
     "study_iackd": (check_iackd, [["Pearson r"]]),
 }
 
