@@ -20,6 +20,7 @@ bench: .venv-bench/.installed
 
 accuracy: .venv/.installed-search
 	$(BIN)/python -m benchmarks.imagery
+	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.trajectories
 	$(BIN)/python -m benchmarks.faults
 
