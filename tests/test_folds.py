@@ -18,7 +18,7 @@ from .imagery.test_selector import Spy
 
 HALVES = [(np.arange(12, 24), np.arange(12)), (np.arange(12), np.arange(12, 24))]
 TAKING_CV = {
-    "selector": (cases.selector("riemann", n_steps=0), cases.imagery),
+    "selector": (cases.selector(cases.network("logpower"), n_steps=0), cases.imagery),
     "decoder": (cases.ridge, cases.reaching),
     "corrector": (cases.corrector(max_updates=0), lambda: cases.decoded_reaches(24)),
 }

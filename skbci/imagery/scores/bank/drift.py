@@ -12,11 +12,13 @@ import numpy as np
 from scipy import special
 
 # Variances are in units of a trial's score: of a new recording's offset, and of its step a trial.
-_NEW_RECORDING, _STEP = 0.3, 0.003
+_NEW_RECORDING, _STEP = 0.15, 0.003
 # The chances that a recording opens with a run of one class, that one starts, and that it ends.
-_OPENS, _STARTS, _ENDS = 0.3, 0.01, 0.05
+_OPENS, _STARTS, _ENDS = 0.5, 0.01, 0.03
 # Student's t, so that a wild trial moves little.
 _DEGREES = 8.0
+# In a run, an error in the class's usual score passes for drift, so each trial counts for less.
+_RUN_NOISE = 3.0
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Drift:
         misfit = n_free * np.square(masses @ errors).mean(axis=-1) / total
         fit = -n_free / 2 * np.log(total) - (_DEGREES + n_free) / 2 * np.log1p(misfit / _DEGREES)
         trusted_noise = noise * (_DEGREES + misfit) / (_DEGREES + n_free)
+        trusted_noise[1:] *= _RUN_NOISE
         gains = now.variances[:, None] / (now.variances[:, None] + trusted_noise)
         chances = now.chances[:, None] * (classes + 1e-12) * special.softmax(fit)
         offsets = now.offsets[:, None] + gains[..., None, None] * errors

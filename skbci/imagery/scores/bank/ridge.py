@@ -60,7 +60,7 @@ def fit_ridges(
                 share = data.weights[part][masks[k]].sum()
                 sums[k] += share * solution
                 counts[k] += share
-    n_free = len(trials) - np.count_nonzero(sizes)
+    n_free = len(trials) - int(np.count_nonzero(sizes))
     if loan:
         squares, n_free = squares + BORROWED_TRIALS * loan.variance, n_free + BORROWED_TRIALS
     sums /= counts.clip(1e-30)[:, None, None, None, None]

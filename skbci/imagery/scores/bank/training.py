@@ -1,7 +1,6 @@
 """Fit the filter bank's model, and score each trial out of fold on the way."""
 
 from dataclasses import dataclass, replace
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -83,7 +82,7 @@ class BankTrainer:
     def with_held_out(
         self, trials: np.ndarray, folds: list[Fold]
     ) -> tuple[CovarianceModel, np.ndarray]:
-        """The model of ``trials``, and scores as in :class:`Paths` for those that ``folds`` hold out."""
+        """The model of ``trials``, and held-out scores by ``folds``, as in :class:`Paths`."""
         data, space, domains = self._data, self._space, self._domains
         own_folds = self._folds(trials)
         subsets = [trials, *(seen for seen, _ in own_folds + folds)]
@@ -104,7 +103,8 @@ class BankTrainer:
             mean,
             ridges.variance,
             prior,
-            *ridges.weights[0],
+            own=ridges.weights[0, 0],
+            recent=ridges.weights[0, 1],
             n_own=n_own,
             blend=blend,
             paths=self._paths(self._mixed(shares, scores), trials),
@@ -119,9 +119,7 @@ class BankTrainer:
         model = CovarianceModel(
             self._references, space.stages, *learner.readout(temperature), temperature, learner
         )
-        if folds and not all(
-            np.array_equal(a[1], b[1]) for a, b in zip_longest(folds, own_folds, fillvalue=([], []))
-        ):
+        if folds and [own.tolist() for _, own in folds] != [own.tolist() for _, own in own_folds]:
             scores = self._scores(by_fold[len(own_folds) :], folds, ridges)
         return model, self._mixed(shares, scores)
 
