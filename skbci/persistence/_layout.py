@@ -35,6 +35,8 @@ from skbci.kinematics.decoding.scaling import Scaling
 from skbci.kinematics.decoding.seen_trials import SeenTrials
 from skbci.kinematics.decoding.training import CNNLSTMModel
 from skbci.kinematics.frames.spectrogram import Spectrogram
+from skbci.preprocessing._calibration import Calibration
+from skbci.preprocessing._class_mix import ClassPatterns
 
 
 class Part:
@@ -146,7 +148,15 @@ _VALIDATED = "flat_targets corrected_axes fell_back n_updates validation curves"
 
 _ESTIMATORS = [
     _fitted("CausalBandpass", "sos passes_offset", recording_=_RECORDING),
-    _fitted("DomainAligner", "whitener offset spectrum", recording_=_RECORDING),
+    _fitted(
+        "DomainAligner",
+        "whitener offset spectrum",
+        recording_=_RECORDING,
+        patterns_=Part(
+            "class_patterns", ClassPatterns, "classes shares means filters scatter noise"
+        ),
+        recent_=Part("recent_trials", Calibration, "before matrices members"),
+    ),
     _fitted("FilterBankClassifier", "classes band curves", **_CLASSIFIER),
     _fitted("NeuralClassifier", "classes band curves", **_CLASSIFIER),
     _fitted("SlidingWindowClassifier", "classes band curves", **_CLASSIFIER),

@@ -2,24 +2,39 @@
 
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import TransformerMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from skbci._core.estimator import Estimator, Live, fitting
 from skbci._core.rules import checked, number, one_of
 from skbci._core.signal.artefacts import channel_spreads, clean_eeg
-from skbci._core.signal.filters import filtered_like, usual_spectrum
+from skbci._core.signal.filters import filtered_like, some_trials, usual_spectrum
 from skbci._core.signal.guard import Guard
 from skbci._core.signal.offsets import plain_offset
 from skbci._core.signal.repair import Repaired, repair
 from skbci._core.signal.stages import assemble, keeping_precision, offline, stateless
 from skbci._core.validation.eeg import WHOLE_BAND, Recording, info_rule, read_training_eeg
 from skbci._core.validation.targets import read_groups
+from ._calibration import ENOUGH_TRIALS, Calibration
+from ._class_mix import ClassPatterns
+from ._levels import following, lenient
+from ._tangent import to_vectors
 
 _SPECTRUM_SAMPLES = 256
+_PATTERN_TRIALS = 512
+# A domain has a usable signal for this share of the time, or more.
+_USABLE = 0.25
+
+
+class _Domain(NamedTuple):
+    reference: np.ndarray
+    offset: np.ndarray
+    #: The trials that are no artefacts, and the covariances whose mean is ``reference``.
+    clean: np.ndarray
+    matrices: np.ndarray
 
 
 @dataclass(eq=False, repr=False)
@@ -50,6 +65,7 @@ class DomainAligner(TransformerMixin, Estimator):
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {
         "subjects": True,
+        "days": True,
         "X_target_unlabeled": True,
     }
     metric: str = checked("euclid", one_of("euclid", "riemann"))
@@ -58,7 +74,12 @@ class DomainAligner(TransformerMixin, Estimator):
     info: Any = checked(None, info_rule)
 
     def fit(
-        self, X: Any, y: Any = None, subjects: Any = None, X_target_unlabeled: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        subjects: Any = None,
+        X_target_unlabeled: Any = None,
+        days: Any = None,
     ) -> Self:
         """Learn the reference for new trials.
 
@@ -67,28 +88,36 @@ class DomainAligner(TransformerMixin, Estimator):
         X : array of shape (n_trials, n_channels, n_times), or Epochs
             Band-passed EEG in any unit.
         y : array-like of shape (n_trials,), optional
-            Labels. They only keep a channel that is loud in one class from counting as bad.
+            Labels. They show :meth:`adapt` how classes and single trials differ, and keep a
+            channel that is loud in one class from counting as bad.
         subjects : array-like of shape (n_trials,), optional
-            Each trial's domain: a person, a day, or a name that joins both.
+            Each trial's person. Each is a domain.
         X_target_unlabeled : array or Epochs, optional
             Calibration trials from the domain that ``transform`` will see, as for :meth:`adapt`.
+        days : array-like of shape (n_trials,), optional
+            Each trial's day. Each person's day is then a domain.
 
         Returns
         -------
         self
             The fitted aligner.
         """
-        self._fit(X, y, subjects, X_target_unlabeled, False)
+        self._fit(X, y, subjects, X_target_unlabeled, days, False)
         return self
 
     def fit_transform(
-        self, X: Any, y: Any = None, subjects: Any = None, X_target_unlabeled: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        subjects: Any = None,
+        X_target_unlabeled: Any = None,
+        days: Any = None,
     ) -> np.ndarray:
         """Fit, and whiten each training domain by its own reference.
 
         Parameters
         ----------
-        X, y, subjects, X_target_unlabeled
+        X, y, subjects, X_target_unlabeled, days
             As in :meth:`fit`.
 
         Returns
@@ -96,16 +125,22 @@ class DomainAligner(TransformerMixin, Estimator):
         ndarray of shape (n_trials, n_channels, n_times)
             Of about unit variance.
         """
-        return self._fit(X, y, subjects, X_target_unlabeled, True)
+        return self._fit(X, y, subjects, X_target_unlabeled, days, True)
 
-    def adapt(self, X: Any) -> Self:
+    def adapt(self, X: Any, y: Any = None) -> Self:
         """Take the reference from a new day's or person's calibration; no labels are needed.
+
+        If ``fit`` had labels, the reference does not follow what artefacts, chance or the
+        calibration's mix of classes explain. Short calls add up to calibrations of twenty trials,
+        unless the recording has changed between them. A new gain takes three trials in one call.
 
         Parameters
         ----------
         X : array of shape (n_trials, n_channels, n_times), or Epochs
             A few trials, in the unit used in ``fit``. If they have missed an earlier step's
             band-pass, they are given the spectrum of the trials in ``fit``.
+        y : array-like of shape (n_trials,), optional
+            Their labels. Without them, the mix of classes is estimated.
 
         Returns
         -------
@@ -113,18 +148,37 @@ class DomainAligner(TransformerMixin, Estimator):
             The adapted aligner. Later steps of its pipeline need no refit.
         """
         check_is_fitted(self)
-        recording = self.recording_
-        raw = recording.unpack(X, None)
+        recording, patterns, recent = self.recording_, self.patterns_, None
+        raw, guard = recording.unpack(X, None), recording.guard
         recording.check_unit(raw)
-        if recording.likeness and recording.guard:
+        # So few could be artefacts, so they leave the guard and the offset as they are.
+        few = patterns is not None and len(raw) < ENOUGH_TRIALS
+        if recording.likeness and guard:
             recording.likeness.check_reference(raw)
             if recording.likeness.other_filter(raw, slight=True):
                 raw = filtered_like(raw, self.spectrum_)
-            recording = replace(recording, guard=recording.guard.recalibrated(raw))
-        repaired = offline([partial(repair, recording.guard)], raw)
-        reference, self.offset_ = self._reference(repaired, recording.guard, None)
-        self.whitener_ = _whitener(reference, recording.guard)
-        self.recording_: Recording = recording
+            if not few:
+                guard = lenient(guard.recalibrated(raw)) if patterns else guard.recalibrated(raw)
+        repaired = offline([partial(repair, guard)], raw)
+        if few and repaired.usable.mean() < _USABLE:
+            return self
+        reference, offset, clean, matrices = self._domain(repaired, guard, None)
+        if patterns and guard and recording.guard:
+            # The reference in use, with loud channels trimmed as in these trials.
+            colouring = guard.trim * np.linalg.inv(self.whitener_)
+            current, members = colouring @ colouring.T, _members(y, patterns.classes, len(raw))
+            calibration = Calibration(current, matrices, members[clean])
+            calibration = calibration.after(self.recent_, patterns)
+            reference = calibration.reference(patterns, self.metric)
+            recent = None if calibration.is_complete else calibration
+            if not few:
+                gains = np.sqrt(reference.diagonal() / current.diagonal())
+                trim, guard = guard.trim, following(recording.guard, raw, gains)
+                reference = reference * np.outer(guard.trim / trim, guard.trim / trim)
+        self.whitener_: np.ndarray = _whitener(reference, guard)
+        self.offset_: np.ndarray = self.offset_ if few else offset
+        self.recording_: Recording = replace(recording, guard=guard)
+        self.recent_: Calibration | None = recent
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -145,36 +199,44 @@ class DomainAligner(TransformerMixin, Estimator):
         return offline([*self._live(True).stages, keeping_precision(raw)], raw)
 
     @fitting
-    def _fit(self, X: Any, y: Any, subjects: Any, calibration: Any, aligning: bool) -> Any:
+    def _fit(
+        self, X: Any, y: Any, subjects: Any, calibration: Any, days: Any, aligning: bool
+    ) -> Any:
         """Fit and, if ``aligning``, return each domain's trials at its own reference."""
         raw, recording = read_training_eeg(X, info=self._checked().info)
-        codes, groups = _class_codes(y, len(raw)), read_groups(subjects, len(raw))
+        codes, groups = _class_codes(y, len(raw)), _domain_codes(subjects, days, len(raw))
         shared = Guard.learn(raw, recording.sfreq, codes)
         self.recording_ = recording.reading(raw, WHOLE_BAND, shared)
-        groups = np.zeros(len(raw), int) if groups is None else groups
-        references, offsets, aligned = [], [], []
+        sampled = _some_of_each_class(codes)
+        references, offsets, aligned, vectors, taught = [], [], [], [], []
         for group in np.unique(groups):
             trials = np.flatnonzero(groups == group)
             own = raw[trials]
             guard = Guard.learn(own, recording.sfreq, codes[trials]) if groups.any() else shared
             repaired = offline([partial(repair, guard)], own)
-            reference, offset = self._reference(repaired, guard, codes[trials])
+            reference, offset, clean, matrices = self._domain(repaired, guard, codes[trials])
             references.append(reference)
             offsets.append(offset)
+            if (kept := sampled[trials[clean]]).any():
+                vectors.append(to_vectors(matrices[kept], reference))
+                taught.extend(trials[clean][kept])
             if aligning:
                 whiten = stateless(partial(_whitened, _whitener(reference, guard), offset))
                 aligned.append((trials, offline([whiten, keeping_precision(raw)], repaired)))
         self.whitener_ = _whitener(self._mean(np.stack(references)), shared)
         self.offset_ = np.median(offsets, axis=0)
+        self.recent_ = None
+        self.patterns_: ClassPatterns | None = None
+        if len(np.unique(codes[taught])) > 1:
+            labels = np.array(np.asarray(y)[taught].tolist())
+            self.patterns_ = ClassPatterns.learn(np.concatenate(vectors), labels)
         self.spectrum_: np.ndarray = usual_spectrum(raw, min(raw.shape[2], _SPECTRUM_SAMPLES))
         self.n_features_in_ = raw.shape[1]
         if calibration is not None:
             self.adapt(calibration)
         return assemble(aligned, len(raw))
 
-    def _reference(
-        self, repaired: Repaired, guard: Guard | None, codes: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _domain(self, repaired: Repaired, guard: Guard | None, codes: np.ndarray | None) -> _Domain:
         """A domain's mean covariance, with loud channels trimmed, and its usual offset."""
         from pyriemann.geometry.covariance import covariances  # pyRiemann loads matplotlib
 
@@ -184,13 +246,13 @@ class DomainAligner(TransformerMixin, Estimator):
         clean = clean_eeg(channel_spreads(eeg), usable.mean(axis=1), codes)
         matrices = offline([scatter], eeg, growth=1)[clean]
         power = np.einsum("ncc->", matrices) / matrices[:, 0].size
-        if not power or usable[clean].mean() < 0.25:
+        if not power or usable[clean].mean() < _USABLE:
             raise ValueError(
                 "A domain's trials have no usable signal: most channels are flat or far too loud. "
                 "Check the recording, and leave those trials out."
             )
-        loading = self._checked().shrinkage * power * np.eye(eeg.shape[1])
-        return self._mean(matrices + loading), np.median(plain_offset(eeg), axis=0)
+        matrices += self._checked().shrinkage * power * np.eye(eeg.shape[1])
+        return _Domain(self._mean(matrices), np.median(plain_offset(eeg), axis=0), clean, matrices)
 
     def _mean(self, matrices: np.ndarray) -> np.ndarray:
         from pyriemann.geometry.mean import gmean
@@ -227,3 +289,34 @@ def _class_codes(y: Any, n_trials: int) -> np.ndarray:
         if counts.min() > 2:
             return codes
     return np.zeros(n_trials, int)
+
+
+def _some_of_each_class(codes: np.ndarray) -> np.ndarray:
+    """Mask of the trials that patterns are learnt from: a bounded number, none without classes."""
+    chosen, n_classes = np.zeros(len(codes), bool), codes.max() + 1
+    for code in range(n_classes if n_classes > 1 else 0):
+        most = max(ENOUGH_TRIALS, _PATTERN_TRIALS // n_classes)
+        chosen[some_trials(np.flatnonzero(codes == code), most)] = True
+    return chosen
+
+
+def _domain_codes(subjects: Any, days: Any, n_trials: int) -> np.ndarray:
+    codes = np.zeros(n_trials, int)
+    for name, given in ("subjects", subjects), ("days", days):
+        if (own := read_groups(given, n_trials, name)) is not None:
+            codes = n_trials * codes + own
+    return codes
+
+
+def _members(y: Any, classes: np.ndarray, n_trials: int) -> np.ndarray:
+    """``(n_trials, n_classes)``: which of the fitted classes each label is."""
+    if read_groups(y, n_trials, "y") is None:
+        return np.zeros((n_trials, len(classes)), bool)
+    labels = column_or_1d(y)
+    members = labels[:, None] == classes
+    if len(unknown := labels[~members.any(axis=1)]):
+        raise ValueError(
+            f"y holds {unknown.tolist()[0]!r}, but fit saw the classes {classes.tolist()}. "
+            "Use those labels, or leave y out."
+        )
+    return members
