@@ -10,7 +10,7 @@ from .space import Space, unit
 
 #: The candidates: a prior, the person's own sharpened weights, and then variants that must earn a
 #: share: unsharpened, the change over time alone, the whole trial alone, and the last day alone.
-PRIOR, OWN, N_CANDIDATES = 0, 1, 6
+PRIOR, OWN, RECENT, N_CANDIDATES = 0, 1, 5, 6
 # A person's own weights are expected to be half as good as they will get after this many trials.
 _HALF_LEARNT = 25
 # How far shares may stray from what is expected, as correlations with the class.
@@ -91,6 +91,7 @@ class Blend:
         expected[[PRIOR, OWN]] = promise * (1 - learnt), learnt * (1 - 0.7 * promise)
         # A prior that failed on its own people needs strong evidence.
         doubt[[PRIOR, OWN]] = _DOUBT * (0.3 + promise / _USUAL_QUALITY), _DOUBT
+        doubt[RECENT] = _DOUBT
         precision = np.where(present, doubt, 1e-6) ** -2
         factor = linalg.cholesky(n * noise + np.diag(precision))
         pull = self.agreements / spread + precision * expected * present

@@ -80,6 +80,12 @@ class Domains:
         return vectors
 
     @property
+    def last_day(self) -> np.ndarray:
+        """Its trials, if there is one person with several days; otherwise none."""
+        people = [domain.person for domain in self.each]
+        return self.each[-1].trials[: None if len(people) > len(set(people)) == 1 else 0]
+
+    @property
     def shares(self) -> np.ndarray:
         """In what a new recording is expected to be like: people equally, and later days more."""
         people = np.array([domain.person for domain in self.each])

@@ -1,8 +1,8 @@
 """Follow the offset of the scores from trial to trial, with or without labels.
 
 A shift towards one class is either drift or a run of that class. So there is a Kalman filter for
-each account, mixed classes or a run of each, and they are weighed by how well they explain the
-trials (interacting multiple models; Blom and Bar-Shalom 1988).
+each account: mixed classes, mixed classes after a jump, or a run of each class. They are weighed by
+how well they explain the trials (interacting multiple models; Blom and Bar-Shalom 1988).
 """
 
 from dataclasses import dataclass, replace
@@ -11,10 +11,13 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-# Variances are in units of a trial's score: of a new recording's offset, and of its step a trial.
-_NEW_RECORDING, _STEP = 0.15, 0.003
+# Variances, in units of a trial's score: of a new recording's offset, its usual step, and a jump.
+_NEW_RECORDING, _STEP, _JUMP = 0.15, 0.003, 3.0
 # The chances that a recording opens with a run of one class, that one starts, and that it ends.
 _OPENS, _STARTS, _ENDS = 0.5, 0.01, 0.03
+# Likewise for a jump, which ends once the offset has settled.
+_OPENS_FAR, _JUMPS, _SETTLES = 0.02, 0.001, 0.1
+_MIXED, _JUMPED, _RUNS = 0, 1, slice(2, None)
 # Student's t, so that a wild trial moves little.
 _DEGREES = 8.0
 # In a run, an error in the class's usual score passes for drift, so each trial counts for less.
@@ -23,16 +26,17 @@ _RUN_NOISE = 3.0
 
 @dataclass(frozen=True)
 class Drift:
-    """The first account is mixed classes; then comes a run of each."""
+    """Each has a row for each account."""
 
-    chances: np.ndarray  # (n_classes + 1,)
-    offsets: np.ndarray  # (n_classes + 1, n_stages, n_classes)
-    variances: np.ndarray  # (n_classes + 1,)
+    chances: np.ndarray
+    offsets: np.ndarray  # (n_accounts, n_stages, n_classes)
+    variances: np.ndarray
 
     @classmethod
     def start(cls, n_stages: int, n_classes: int, known_variance: float) -> Self:
-        chances = np.r_[1 - _OPENS, np.full(n_classes, _OPENS / n_classes)]
+        chances = np.r_[1 - _OPENS - _OPENS_FAR, _OPENS_FAR, np.full(n_classes, _OPENS / n_classes)]
         variances = np.full(len(chances), _NEW_RECORDING + known_variance)
+        variances[_JUMPED] += _JUMP
         return cls(chances, np.zeros((len(chances), n_stages, n_classes)), variances)
 
     @property
@@ -57,11 +61,14 @@ class Drift:
         those that it did not reach), and ``noise`` the variance of its score within a class.
         """
         n_classes = len(means)
-        moves = np.diag(np.r_[1 - _STARTS, np.full(n_classes, 1 - _ENDS)])
-        moves[0, 1:], moves[1:, 0] = _STARTS / n_classes, _ENDS
-        flows = moves.T * self.chances
-        now = _merged(flows, self.offsets[None], self.variances[None] + _STEP, masses)
-        classes = np.r_[np.full((1, n_classes), 1 / n_classes), np.eye(n_classes)]
+        moves, steps = np.zeros((2, n_classes + 2, n_classes + 2))
+        # Rows are the next account, and columns the last.
+        moves[_RUNS, _MIXED], moves[_MIXED, _RUNS] = _STARTS / n_classes, _ENDS
+        moves[_JUMPED, _MIXED], moves[_MIXED, _JUMPED] = _JUMPS, _SETTLES
+        steps[_JUMPED, _MIXED] = _JUMP
+        flows = (moves + np.diag(1 - moves.sum(axis=0))) * self.chances
+        now = _merged(flows, self.offsets[None], self.variances + steps + _STEP, masses)
+        classes = np.r_[np.full((2, n_classes), 1 / n_classes), np.eye(n_classes)]
         if code is not None:
             classes = classes * (np.arange(n_classes) == code)
         # From here on, the axes start with account and class.
@@ -70,7 +77,7 @@ class Drift:
         misfit = n_free * np.square(masses @ errors).mean(axis=-1) / total
         fit = -n_free / 2 * np.log(total) - (_DEGREES + n_free) / 2 * np.log1p(misfit / _DEGREES)
         trusted_noise = noise * (_DEGREES + misfit) / (_DEGREES + n_free)
-        trusted_noise[1:] *= _RUN_NOISE
+        trusted_noise[_RUNS] *= _RUN_NOISE
         gains = now.variances[:, None] / (now.variances[:, None] + trusted_noise)
         chances = now.chances[:, None] * (classes + 1e-12) * special.softmax(fit)
         offsets = now.offsets[:, None] + gains[..., None, None] * errors

@@ -41,7 +41,6 @@ def fit_ridges(
     means = np.zeros((len(domains.each), *shape), np.float32)
     counts, squares = np.zeros(len(sums)), np.zeros(shape[1])
     people, sizes = [own.person for own in domains.each], np.bincount(domains.numbers[trials])
-    last_day = domains.each[-1].trials if len(people) > len(set(people)) == 1 else trials[:0]
     for part in _parts(trials, np.array(people)[domains.numbers[trials]], data.codes[trials]):
         vectors = np.concatenate([space.by_stage(own) for _, own in domains.in_blocks(part)])
         for number in np.unique(domains.numbers[part]):
@@ -53,7 +52,7 @@ def fit_ridges(
         power = np.einsum("nsbf,nsbf->b", vectors, vectors) / vectors[0, :, 0].size
         squares += power
         if data.labelled:
-            days = True, np.isin(part, last_day)
+            days = True, np.isin(part, domains.last_day)
             masks = [np.isin(part, subset) & day for subset in subsets for day in days]
             given = class_targets(data.n_classes)[data.codes[part]], data.balanced_weights(part)
             for k, solution in _solve(space, vectors, _floored(power / len(part)), *given, masks):

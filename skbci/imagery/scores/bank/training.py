@@ -26,7 +26,7 @@ _FOLDS = 4
 _TILES_A_WINDOW = 2
 # With more channels than this, power that changes on all alike is arousal or gain, not imagery.
 _FEW_CHANNELS = 4
-_KEPT_PATHS, _FEW_TRIALS = 200, 30
+_KEPT_PATHS, _FEW_TRIALS, _JUDGING_TRIALS = 200, 30, 60
 
 
 def _bands_rule(name: str, value: Any) -> tuple[tuple[float, float], ...]:
@@ -170,7 +170,11 @@ class BankTrainer:
         if len(folds) == 1:
             return blend
         targets = class_targets(data.n_classes)[data.codes[trials]]
-        return blend.after(scores, targets, data.balanced_weights(trials))
+        weights, earlier = data.balanced_weights(trials), ~np.isin(trials, self._domains.last_day)
+        if not earlier.all():
+            # New trials will be most like the last day's. Earlier ones only make up the number.
+            weights[earlier] *= np.clip((_JUDGING_TRIALS - (~earlier).sum()) / earlier.sum(), 0, 1)
+        return blend.after(scores, targets, weights)
 
     def _between(
         self, by_fold: list[np.ndarray], folds: list[Fold], offsets: np.ndarray
