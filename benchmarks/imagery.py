@@ -37,14 +37,17 @@ TITLES = {
     "jittered": "Simulated onsets",
     "rest": "Real, spliced into rest",
     "other imagery": "Real, spliced into other imagery",
+    "pauses": "Peterson, spliced into pauses",
 }
-ONSET_TASKS = "jittered", "rest", "other imagery"
+ONSET_TASKS = "jittered", "rest", "other imagery", "pauses"
+ABLATED = "peterson", "pooled", "days", "jittered"
 DEFAULT, PUBLISHED = "skbci default", "Published recipe, EEGNet"
 CUE = "Control: tangent space on the first 0.5 s"
 SAME_SEED = "skbci default, that seed alone"
 ABLATIONS = {
-    "Default agent, no fallback": {},
-    "Starting rule alone, no PPO": {"n_steps": 0},
+    "Stopping rule alone (the default)": {"n_steps": 0},
+    "Rule, then PPO for 10,000 steps": {},
+    "Rule, then PPO for 60,000 steps": {"n_steps": 60_000},
     "PPO alone, 60,000 steps": {"init": "random", "n_steps": 60_000},
     "No mask": {"mask": False},
     "No history": {"history": 0},
@@ -79,8 +82,10 @@ def task(name, seed):
         )
         data.X = 1e6 * data.X.astype(float)
         return data, [np.split(np.flatnonzero(data.subject == s), 2) for s in range(1, 5)]
-    if name == "peterson":
-        data = recordings.peterson_trials()
+    if name in ("peterson", "pauses"):
+        data = (
+            recordings.spliced_peterson(seed) if name == "pauses" else recordings.peterson_trials()
+        )
         people = [data.subject == subject for subject in recordings.PETERSON_SUBJECTS]
         return data, [
             (np.flatnonzero(own & ~data.later), np.flatnonzero(own & data.later)) for own in people
@@ -162,7 +167,7 @@ def run_split(name, seed, index, published):
         record(CUE, control.predict_proba(data.cue[test]), seconds=0.5)
     selector = Rewindable(**options, **({"time_cost": 0} if name in ONSET_TASKS else {}))
     record_selector(DEFAULT, selector.fit(X, y, people), "All windows")
-    if name in ("pooled", "days", "jittered"):
+    if name in ABLATED:
         for method, changes in ABLATIONS.items():
             record_selector(method, selector.with_agent(**changes))
     return rows
@@ -232,7 +237,7 @@ def write_tables(results):
         {"Agent": method}
         | {
             TITLES[name]: f"{cell(rows, 'gain', 1, 100)} at {rows['seconds'].mean():.1f} s"
-            for name, _, rows in listed(["pooled", "days", "jittered"], [method])
+            for name, _, rows in listed(ABLATED, [method])
         }
         for method in ABLATIONS
     ]
@@ -243,7 +248,7 @@ def write_tables(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--n-jobs", type=int, default=2)
-    n_splits = {"peterson": 5, "within": 80, "across": 4, "days": 4, "jittered": 4}
+    n_splits = {"peterson": 5, "pauses": 5, "within": 80, "across": 4, "days": 4, "jittered": 4}
     jobs = [(name, seed, False) for name in TITLES for seed in SEEDS]
     # The published recipe takes ten times as long, so it gets one seed and two tasks.
     jobs += [(name, SEEDS[0], True) for name in ("pooled", "days")]

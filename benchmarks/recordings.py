@@ -1,6 +1,7 @@
 """The real recordings, read in place from the folder that SKBCI_DATA names."""
 
 import functools
+import itertools
 import os
 from pathlib import Path
 
@@ -132,15 +133,41 @@ def spliced_imagery(subjects, filler, seed):
         else:
             others, _ = _stretches(subject, HANDS_FEET_RUNS, ("T1", "T2"), 0.0, 2 * length)
         for trial, label, other in zip(trials, labels, rng.permutation(others), strict=False):
-            start = rng.integers(2 * length + 1)
-            # Levels are matched at the joins, whose steps would otherwise mark the onset.
-            before, after = other[:, :start], other[:, start:]
-            middle = trial - trial[:, :1] + other[:, max(0, start - 1), None]
-            after = after - after[:, :1] + middle[:, -1:] if after.size else after
-            rows.append((np.hstack([before, middle, after]), label, start / sfreq, subject))
+            spliced, start = _spliced(trial, other, rng)
+            rows.append((spliced, label, start / sfreq, subject))
     X, y, onset, subject = map(np.array, zip(*rows, strict=True))
-    X = signal.sosfilt(signal.butter(4, (8, 32), "band", fs=sfreq, output="sos"), X - X[..., :1])
-    return Bunch(X=X, y=y, onset=onset, subject=subject, sfreq=float(sfreq))
+    return Bunch(X=_band_passed(X, sfreq), y=y, onset=onset, subject=subject, sfreq=float(sfreq))
+
+
+def spliced_peterson(seed):
+    """Seconds 0.5-2.5 of each trial at a random place in seconds 5-8, in microvolts."""
+    rng, rows = np.random.default_rng(seed), []
+    for subject, run in itertools.product(PETERSON_SUBJECTS, (1, 2, 3, 4)):
+        raw = peterson_run(subject, run)
+        data = 1e6 * raw.get_data()
+        for cue, _, label in mne.events_from_annotations(raw, PETERSON_CUES, verbose="error")[0]:
+            if cue + 1000 <= data.shape[1]:
+                spliced, start = _spliced(
+                    data[:, cue + 62 : cue + 312], data[:, cue + 625 : cue + 1000], rng
+                )
+                rows.append((spliced, label, start / 125, subject, run > 2))
+    X, y, onset, subject, later = map(np.array, zip(*rows, strict=True))
+    return Bunch(
+        X=_band_passed(X, 125), y=y, onset=onset, subject=subject, later=later, sfreq=125.0
+    )
+
+
+def _spliced(trial, other, rng):
+    start = rng.integers(other.shape[1] + 1)
+    # Levels are matched at the joins, whose steps would otherwise mark the onset.
+    before, after = other[:, :start], other[:, start:]
+    middle = trial - trial[:, :1] + other[:, max(0, start - 1), None]
+    after = after - after[:, :1] + middle[:, -1:] if after.size else after
+    return np.hstack([before, middle, after]), start
+
+
+def _band_passed(X, sfreq):
+    return signal.sosfilt(signal.butter(4, (8, 32), "band", fs=sfreq, output="sos"), X - X[..., :1])
 
 
 def _stretches(subject, runs, marks, delay, length):
