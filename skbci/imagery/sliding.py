@@ -76,7 +76,7 @@ class SlidingWindowClassifier(AdaptiveClassifier):
     stride: float = checked(0.1, positive)
 
     def _checked(self) -> Self:
-        """A nested classifier's device, band and prior serve the whole estimator."""
+        """A nested classifier's device, band, info and prior serve the whole estimator."""
         settings = super()._checked()
         inner = settings._inner = _inner_of(settings.estimator)
         for name, default in [("device", "cpu"), ("band", "auto")] if inner else ():
@@ -84,6 +84,8 @@ class SlidingWindowClassifier(AdaptiveClassifier):
             if default not in (own, given) and own != given:
                 raise ValueError(f"{name} is {own}, but the estimator's is {given}. Set only one.")
             setattr(settings, name, given if own == default else own)
+        if inner and settings.info is None:
+            settings.info = inner.info
         if isinstance(inner, FilterBankClassifier):
             if inner.prior and settings.prior:
                 raise ValueError(

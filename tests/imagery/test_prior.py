@@ -99,6 +99,11 @@ def test_channels_are_matched_by_name_in_any_order_spelling_and_number():
     assert score(slice(None), ["C4", "C3", *NAMES[2:]]) < 0.3
 
 
+def test_a_nested_estimators_prior_and_names_are_used():
+    inner = skbci.FilterBankClassifier(prior=people(), info=mne.create_info(NAMES[::-1], 100, "eeg"))
+    assert cases.sliding(inner).fit(X[:20, ::-1]).score(LATER[0][:, ::-1], LATER[1]) > 0.75
+
+
 def test_another_unit_gain_and_rate_make_little_difference():
     plain = fitted(people(), X[:20]).predict_proba(LATER[0])
     assert_allclose(fitted(people(), 3e6 * X[:20]).predict_proba(3e6 * LATER[0]), plain, atol=1e-3)

@@ -43,7 +43,8 @@ def imagined_trials(
     means = torch.tensordot(members / members.sum(1, keepdim=True).clamp(min=1), real, 1)
     generator = torch.Generator(device).manual_seed(seed)
     mixing = torch.randn(_IMAGINED_TRIALS, len(real), generator=generator, device=device)
-    drawn = torch.arange(_IMAGINED_TRIALS, device=device) % n_classes
+    present = codes.unique()
+    drawn = present[torch.arange(_IMAGINED_TRIALS, device=device) % len(present)]
     paths = means[drawn] + torch.tensordot(mixing / len(real) ** 0.5, real - means[codes], 1)
     proba, activity = paths.tensor_split([n_classes], dim=-1)
     return WindowOutputs(proba, activity, proba[..., :0], torch.ones_like(proba[..., 0] > 0)), drawn
