@@ -24,6 +24,7 @@ accuracy: .venv/.installed-search
 	$(BIN)/python -m benchmarks.trajectories
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.alignment
+	$(BIN)/python -m benchmarks.fitting
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

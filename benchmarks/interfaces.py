@@ -1,10 +1,10 @@
 """What users really call, on one thread unless said: ``python -m benchmarks.interfaces``."""
 
 import argparse
+import functools
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import matplotlib
@@ -219,23 +219,31 @@ def search():
 
 
 def gpu():
+    """Each fit on the GPU, beside the same fit on one thread of the same machine."""
+
+    def selector(estimator):
+        return lambda device: skbci.TSEWindowSelector(
+            estimator, sfreq=250, device=device, random_state=0
+        )
+
+    X, y = datasets.make_motor_imagery(2880, return_X_y=True, random_state=0)
+    reaches = datasets.make_reaching(n_days=1, random_state=0)
+    jobs = [
+        (f"`TSEWindowSelector({name!r})`, {n} trials", selector(name), X[:n], y[:n])
+        for name, n in [("auto", 288), ("auto", 2880), ("eegnet", 288), ("eegconformer", 288)]
+    ]
+    trajectory = functools.partial(trajectory_pipeline, reaches)
+    jobs.append(("Trajectory pipeline, 128 trials", trajectory, reaches.X, reaches.y))
+    for name in "auto", "eegnet":  # starts CUDA and its libraries
+        skbci.SlidingWindowClassifier(name, sfreq=250, device="cuda").fit(X[:20], y[:20])
     rows = []
-    for n_trials in 288, 2880:
-        X, y = datasets.make_motor_imagery(n_trials, return_X_y=True, random_state=0)
-        for estimator in "auto", "eegconformer":
-            selector = skbci.TSEWindowSelector(estimator, sfreq=250, device="cuda", random_state=0)
-            rows.append((f"`TSEWindowSelector({estimator!r})`, {n_trials} trials", selector, X, y))
-    data = datasets.make_reaching(n_days=1, random_state=0)
-    rows.append(
-        ("Trajectory pipeline, 128 trials", trajectory_pipeline(data, "cuda"), data.X, data.y)
-    )
-    skbci.SlidingWindowClassifier(sfreq=250, device="cuda").fit(X[:220], y[:220])  # starts CUDA
-    table = []
-    for call, model, X, y in rows:
-        start = time.perf_counter()
-        model.fit(X, y)
-        table.append({"Fit": call, "Seconds": f"{time.perf_counter() - start:.1f}"})
-    write_table("gpu", table, f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}.")
+    for call, build, X, y in jobs:
+        cpu, cuda = (timed(functools.partial(build(on).fit, X, y))[0] for on in ("cpu", "cuda"))
+        times = {"One thread (s)": cpu, "GPU (s)": cuda, "Ratio": cpu / cuda}
+        rows.append({"Fit": call} | {name: f"{value:.1f}" for name, value in times.items()})
+        print(rows[-1], flush=True)
+    machine = f"{torch.cuda.get_device_name()} beside an {processor()}"
+    write_table("gpu", rows, f"{machine}, with PyTorch {torch.__version__}. Simulated data.")
 
 
 def main():

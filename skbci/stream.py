@@ -7,7 +7,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ._core.arrays import as_real_array
 from ._core.estimator import Estimator, Live
-from ._core.pipelines import channel_names, check_steps_agree, steps_of
+from ._core.pipelines import channel_names, check_steps_agree, ends_frozen, steps_of
 from ._core.signal.repair import Mending
 from ._core.signal.stages import advance
 from ._core.validation.eeg import Recording
@@ -49,6 +49,11 @@ class Stream:
             if not isinstance(steps[-1][1], AdaptiveClassifier):
                 raise ValueError(f"{steps[-1][0]} cannot adapt on a stream. Leave adapt=False.")
             steps[-1][1]._bank("adapt")
+            if ends_frozen(fitted):
+                raise ValueError(
+                    "A FrozenEstimator must stay as it is, so it cannot adapt. Pass a copy of its "
+                    "estimator, or fit a new model with it as the prior."
+                )
         name, first = steps[0]
         self._eeg_steps = [step for _, step in steps if getattr(step, "recording_", None)]
         if not self._eeg_steps and not isinstance(first, ResidualSACCorrector):

@@ -4,6 +4,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 from sklearn import clone
+from sklearn.frozen import FrozenEstimator
 
 from skbci.backbones import BACKBONES
 from skbci.imagery import PUBLISHED_RECIPE, base
@@ -11,7 +12,9 @@ from . import cases
 from .imagery.test_window_classifiers import Power
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-CASES = {name: cases.CASES[name] for name in ("selector", "neural", "ersp", "trajectory")} | {
+CASES = {name: cases.CASES[name] for name in ("selector", "neural", "ersp", "trajectory")}
+CASES["rule"] = CASES["selector"]._replace(model=cases.selector(n_steps=0))
+CASES |= {
     name: cases.Case(
         cases.selector(cases.network(backbone), window=1.0, **options),
         cases.imagery,
@@ -59,6 +62,19 @@ def test_a_seed_gives_one_result_on_a_gpu(name):
     X, y = case.make()
     first, second = (case.run(on("cuda", clone(case.model)).fit(X, y), X) for _ in range(2))
     assert_allclose(first, second, atol=5e-3)
+
+
+@needs_gpu
+def test_a_prior_and_adaptation_give_on_a_gpu_what_they_give_on_a_cpu():
+    (X, y), later = cases.imagery(60, strength=0.6), cases.imagery(seed=1, strength=0.6)[0]
+
+    def window_proba(device):
+        model = cases.selector(n_steps=0, device=device)
+        prior = FrozenEstimator(clone(model).fit(X[:40], y[:40], subjects=[0] * 20 + [1] * 20))
+        model.set_params(prior=prior).fit(X[40:50], y[40:50])
+        return model.adapt(X[50:], y[50:]).decide(later).window_proba
+
+    assert_allclose(window_proba("cuda"), window_proba("cpu"), atol=5e-3)
 
 
 def test_asking_for_a_missing_gpu_names_the_remedy(monkeypatch):

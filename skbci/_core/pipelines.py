@@ -26,6 +26,13 @@ def steps_of(model: Any, name: str | None = None) -> Iterator[tuple[str, Any]]:
         yield name, model
 
 
+def ends_frozen(model: Any) -> bool:
+    """Whether the last step is inside a ``FrozenEstimator``."""
+    if isinstance(model, Pipeline):
+        return ends_frozen(model[-1])
+    return isinstance(model, FrozenEstimator)
+
+
 def fill_unset(estimator: Any, key: str, value: Any) -> Any:
     """Set each parameter called ``key`` that is None, at any depth. Frozen parts show none."""
     empty = [name for name, given in estimator.get_params().items() if given is None]

@@ -170,7 +170,7 @@ _ESTIMATORS = [
         "whitener offset spectrum",
         recording_=_RECORDING,
         patterns_=Part(
-            "class_patterns", ClassPatterns, "classes shares means filters scatter noise"
+            "class_patterns", ClassPatterns, "classes shares means filters scatter noise wander"
         ),
         recent_=Part("recent_trials", Calibration, "before matrices members"),
     ),

@@ -129,6 +129,9 @@ def plot_training_curves(fitted: Any, *, axes: Any = None) -> Figure:
             # A corrector's curves start before its first round.
             counts = np.arange(len(curve)) + (xlabel != "SAC round")
             ax.plot(counts, curve, label=names[key], markersize=3, **series(index))
+        if not ax.lines[-1].get_xdata().size:
+            note = "The rule decides alone.\nSet n_steps to run PPO."
+            ax.text(0.5, 0.5, note, ha="center", va="center", transform=ax.transAxes)
         ax.set(xlabel=xlabel, ylabel=ylabel)
         ax.set_title(type(step).__name__, fontsize="medium")
         ax.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -14,7 +14,7 @@ ENOUGH_TRIALS = 3
 _STEP = 0.25
 # A trial is left out if its strongest source has this many times the power usual among them.
 _BURST = 3.0
-# Means that lie this many times as far apart as by chance, in squares, are of two recordings.
+# Means that lie this many times as far apart as by chance, in squares, show a changed recording.
 _CHANGED = 2.0
 _COMPLETE_TRIALS = 20
 
@@ -66,10 +66,12 @@ class Calibration:
         colouring = root @ invsqrtm(root @ target @ root) @ root
         shift = to_vectors(colouring @ colouring, self.before)
 
-        # James-Stein, for the power and for the shape: keep the share that chance does not explain.
-        for part, noise in zip(np.split(shift, [1]), patterns.noise, strict=True):
-            chance, size = noise / len(members), part @ part
-            part *= 1 - chance / size if size > chance else 0
+        # As James-Stein, for the power and for the shape, but steeper: a wander should be ignored
+        # altogether, and a new person followed all the way.
+        chances = _CHANGED * (patterns.noise / len(members) + patterns.wander)
+        for part, chance in zip(np.split(shift, [1]), chances, strict=True):
+            size = part @ part
+            part *= 1 - (chance / size) ** 2 if size > chance else 0
         limit, length = _STEP * np.sqrt(patterns.noise.sum()), np.linalg.norm(shift)
         if len(self.matrices) < ENOUGH_TRIALS and length > limit:
             shift *= limit / length

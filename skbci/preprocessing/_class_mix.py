@@ -1,13 +1,18 @@
 """Tell how much of a calibration's shift comes from the classes that it happens to hold."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from scipy import special
 
+from ._tangent import squared_sizes
+
 # Keeps trials that do not vary at all from dividing by zero.
 _TINY = 1e-12
 _MIXES = 128
+# About as long as a calibration.
+_BLOCK_TRIALS = 20
 # On another day or head, a class's trials may scatter by any of these times as much.
 _SCATTER_SCALES = 2.0 ** np.arange(-2, 5)
 
@@ -31,23 +36,28 @@ class ClassPatterns:
     scatter: np.ndarray
     #: (2,): a trial's mean squared distance from its class, in power and in shape.
     noise: np.ndarray
+    #: (2,): the same for the mean of another block of trials, however long, from the reference.
+    wander: np.ndarray
 
     @classmethod
-    def learn(cls, vectors: np.ndarray, labels: np.ndarray) -> "ClassPatterns":
-        """From ``(n_trials, n_entries)`` vectors, of more trials than classes."""
+    def learn(cls, vectors: np.ndarray, labels: np.ndarray, domains: np.ndarray) -> "ClassPatterns":
+        """From ``(n_trials, n_entries)`` vectors in recorded order, of more trials than classes."""
         classes, codes = np.unique(labels, return_inverse=True)
         members, n_free = np.eye(len(classes))[codes], len(codes) - len(classes)
         shares, average = members.mean(axis=0), (members / members.sum(axis=0)).T
         vectors = vectors - vectors.mean(axis=0)
         means = average @ vectors
-        squares = ((vectors - means[codes]) ** 2).sum(axis=0) / n_free
+        residuals = vectors - means[codes]
+        noise = squared_sizes(residuals).sum(axis=0) / n_free
+        # The reference has a chance error of its own.
+        wander = _wander(residuals, domains, noise) + noise / len(codes)
         filters, held_out = _ridge(vectors[:, 1:], (members - shares)[:, 1:])
         # A class's mean holds its own trials' noise, which would overstate how far apart they lie.
         seen, unseen = means[:, 1:] @ filters, average @ held_out
         trust = np.clip((seen * unseen).sum() / ((seen**2).sum() + _TINY), 0, 1)
         errors = held_out - unseen[codes]
-        noise = np.array([squares[0], squares[1:].sum()])
-        return cls(classes, shares, trust * means, filters, errors.T @ errors / n_free, noise)
+        scatter = errors.T @ errors / n_free
+        return cls(classes, shares, trust * means, filters, scatter, noise, wander)
 
     def likely_mix(self, shift: np.ndarray, vectors: np.ndarray) -> np.ndarray:
         """The expected share of each class in unlabelled trials whose mean has moved by ``shift``.
@@ -86,6 +96,18 @@ class ClassPatterns:
             for scale in _SCATTER_SCALES
         ]
         return special.logsumexp((len(vectors) - 1) * np.array(fits), axis=0)
+
+
+def _wander(residuals: np.ndarray, domains: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The usual squared step between a domain's consecutive blocks, beyond their trials' noise."""
+    steps = []
+    for domain in np.unique(domains):
+        own = residuals[domains == domain]
+        for first, second in pairwise(np.array_split(own, max(2, len(own) // _BLOCK_TRIALS))):
+            if len(second):
+                step = squared_sizes(second.mean(axis=0) - first.mean(axis=0))
+                steps.append(step - noise * (1 / len(first) + 1 / len(second)))
+    return np.maximum(np.median(steps, axis=0), 0) if steps else np.zeros(2)
 
 
 def _ridge(features: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

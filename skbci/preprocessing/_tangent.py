@@ -23,5 +23,10 @@ def to_matrix(vector: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return root @ expm(unupper(vector[1:] + vector[0] * _power_axis(len(reference)))) @ root
 
 
+def squared_sizes(vectors: np.ndarray) -> np.ndarray:
+    """``(..., 2)``: of the power and of the shape."""
+    return np.add.reduceat(vectors**2, [0, 1], axis=-1)
+
+
 def _power_axis(n_channels: int) -> np.ndarray:
     return np.eye(n_channels)[np.triu_indices(n_channels)] / np.sqrt(n_channels)

@@ -1,5 +1,6 @@
 """Whiten each person's or day's EEG by its own mean covariance."""
 
+import warnings
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
@@ -86,10 +87,10 @@ class DomainAligner(TransformerMixin, Estimator):
         Parameters
         ----------
         X : array of shape (n_trials, n_channels, n_times), or Epochs
-            Band-passed EEG in any unit.
+            Band-passed EEG in any unit, best in the order recorded.
         y : array-like of shape (n_trials,), optional
-            Labels. They show :meth:`adapt` how classes and single trials differ, and keep a
-            channel that is loud in one class from counting as bad.
+            Labels. They show :meth:`adapt` how classes, single trials and stretches of a recording
+            differ, and keep a channel that is loud in one class from counting as bad.
         subjects : array-like of shape (n_trials,), optional
             Each trial's person. Each is a domain.
         X_target_unlabeled : array or Epochs, optional
@@ -130,9 +131,10 @@ class DomainAligner(TransformerMixin, Estimator):
     def adapt(self, X: Any, y: Any = None) -> Self:
         """Take the reference from a new day's or person's calibration; no labels are needed.
 
-        If ``fit`` had labels, the reference does not follow what artefacts, chance or the
-        calibration's mix of classes explain. Short calls add up to calibrations of twenty trials,
-        unless the recording has changed between them. A new gain takes three trials in one call.
+        If ``fit`` had labels, the reference does not follow what artefacts, the calibration's mix
+        of classes or the usual wander within a recording explain. Short calls add up to
+        calibrations of twenty trials, unless the recording has changed between them. A new gain
+        takes three trials in one call; fewer that are unusable are left out, with a warning.
 
         Parameters
         ----------
@@ -148,38 +150,36 @@ class DomainAligner(TransformerMixin, Estimator):
             The adapted aligner. Later steps of its pipeline need no refit.
         """
         check_is_fitted(self)
-        recording, patterns, recent = self.recording_, self.patterns_, None
-        raw, guard = recording.unpack(X, None), recording.guard
-        recording.check_unit(raw)
+        raw, fitted = self._read_calibration(X), self.recording_.guard
+        if self.patterns_ is None or fitted is None:
+            # Nothing tells drift from classes or chance, so the trials are whitened as they are.
+            guard = fitted and fitted.recalibrated(raw)
+            domain = self._domain(_repaired(raw, guard), guard)
+            return self._settle(domain.reference, domain.offset, guard)
+
+        members = _members(y, self.patterns_.classes, len(raw))
+        if len(raw) >= ENOUGH_TRIALS:
+            guard = lenient(fitted.recalibrated(raw))
+            domain = self._domain(_repaired(raw, guard), guard)
+            reference, recent = self._warranted(self.patterns_, domain, members, guard)
+            # The guard's levels go only as far as the reference did.
+            gains = np.sqrt(reference.diagonal() / self._reference(guard).diagonal())
+            followed = following(fitted, raw, gains)
+            trim = followed.trim / guard.trim
+            return self._settle(trim * reference * trim.T, domain.offset, followed, recent)
+
         # So few could be artefacts, so they leave the guard and the offset as they are.
-        few = patterns is not None and len(raw) < ENOUGH_TRIALS
-        if recording.likeness and guard:
-            recording.likeness.check_reference(raw)
-            if recording.likeness.other_filter(raw, slight=True):
-                raw = filtered_like(raw, self.spectrum_)
-            if not few:
-                guard = lenient(guard.recalibrated(raw)) if patterns else guard.recalibrated(raw)
-        repaired = offline([partial(repair, guard)], raw)
-        if few and repaired.usable.mean() < _USABLE:
+        repaired = _repaired(raw, fitted)
+        if repaired.usable.mean() < _USABLE:
+            warnings.warn(
+                "adapt left the aligner as it was, because most channels are flat or far too loud "
+                f"in these trials. If the gain has changed, pass {ENOUGH_TRIALS} or more at once.",
+                stacklevel=2,
+            )
             return self
-        reference, offset, clean, matrices = self._domain(repaired, guard, None)
-        if patterns and guard and recording.guard:
-            # The reference in use, with loud channels trimmed as in these trials.
-            colouring = guard.trim * np.linalg.inv(self.whitener_)
-            current, members = colouring @ colouring.T, _members(y, patterns.classes, len(raw))
-            calibration = Calibration(current, matrices, members[clean])
-            calibration = calibration.after(self.recent_, patterns)
-            reference = calibration.reference(patterns, self.metric)
-            recent = None if calibration.is_complete else calibration
-            if not few:
-                gains = np.sqrt(reference.diagonal() / current.diagonal())
-                trim, guard = guard.trim, following(recording.guard, raw, gains)
-                reference = reference * np.outer(guard.trim / trim, guard.trim / trim)
-        self.whitener_: np.ndarray = _whitener(reference, guard)
-        self.offset_: np.ndarray = self.offset_ if few else offset
-        self.recording_: Recording = replace(recording, guard=guard)
-        self.recent_: Calibration | None = recent
-        return self
+        domain = self._domain(repaired, fitted)
+        reference, recent = self._warranted(self.patterns_, domain, members, fitted)
+        return self._settle(reference, self.offset_, fitted, recent)
 
     def transform(self, X: Any) -> np.ndarray:
         """Whiten trials by the stored reference.
@@ -206,14 +206,14 @@ class DomainAligner(TransformerMixin, Estimator):
         raw, recording = read_training_eeg(X, info=self._checked().info)
         codes, groups = _class_codes(y, len(raw)), _domain_codes(subjects, days, len(raw))
         shared = Guard.learn(raw, recording.sfreq, codes)
-        self.recording_ = recording.reading(raw, WHOLE_BAND, shared)
+        self.recording_: Recording = recording.reading(raw, WHOLE_BAND, shared)
         sampled = _some_of_each_class(codes)
         references, offsets, aligned, vectors, taught = [], [], [], [], []
         for group in np.unique(groups):
             trials = np.flatnonzero(groups == group)
             own = raw[trials]
             guard = Guard.learn(own, recording.sfreq, codes[trials]) if groups.any() else shared
-            repaired = offline([partial(repair, guard)], own)
+            repaired = _repaired(own, guard)
             reference, offset, clean, matrices = self._domain(repaired, guard, codes[trials])
             references.append(reference)
             offsets.append(offset)
@@ -223,20 +223,57 @@ class DomainAligner(TransformerMixin, Estimator):
             if aligning:
                 whiten = stateless(partial(_whitened, _whitener(reference, guard), offset))
                 aligned.append((trials, offline([whiten, keeping_precision(raw)], repaired)))
-        self.whitener_ = _whitener(self._mean(np.stack(references)), shared)
-        self.offset_ = np.median(offsets, axis=0)
-        self.recent_ = None
+        self._settle(self._mean(np.stack(references)), np.median(offsets, axis=0), shared)
         self.patterns_: ClassPatterns | None = None
         if len(np.unique(codes[taught])) > 1:
             labels = np.array(np.asarray(y)[taught].tolist())
-            self.patterns_ = ClassPatterns.learn(np.concatenate(vectors), labels)
+            self.patterns_ = ClassPatterns.learn(np.concatenate(vectors), labels, groups[taught])
         self.spectrum_: np.ndarray = usual_spectrum(raw, min(raw.shape[2], _SPECTRUM_SAMPLES))
         self.n_features_in_ = raw.shape[1]
         if calibration is not None:
             self.adapt(calibration)
         return assemble(aligned, len(raw))
 
-    def _domain(self, repaired: Repaired, guard: Guard | None, codes: np.ndarray | None) -> _Domain:
+    def _read_calibration(self, X: Any) -> np.ndarray:
+        """As ``transform`` reads trials, but at any gain, and band-passed if they are not."""
+        raw, likeness = self.recording_.unpack(X, None), self.recording_.likeness
+        self.recording_.check_unit(raw)
+        if likeness is None:
+            return raw
+        likeness.check_reference(raw)
+        unfiltered = likeness.other_filter(raw, slight=True)
+        return filtered_like(raw, self.spectrum_) if unfiltered else raw
+
+    def _warranted(
+        self, patterns: ClassPatterns, domain: _Domain, members: np.ndarray, guard: Guard
+    ) -> tuple[np.ndarray, Calibration | None]:
+        """The reference that these and the recent trials warrant, and what to keep of them."""
+        calibration = Calibration(self._reference(guard), domain.matrices, members[domain.clean])
+        calibration = calibration.after(self.recent_, patterns)
+        recent = None if calibration.is_complete else calibration
+        return calibration.reference(patterns, self.metric), recent
+
+    def _reference(self, guard: Guard) -> np.ndarray:
+        """The reference in use, with loud channels trimmed as by ``guard``."""
+        colouring = guard.trim * np.linalg.inv(self.whitener_)
+        return colouring @ colouring.T
+
+    def _settle(
+        self,
+        reference: np.ndarray,
+        offset: np.ndarray,
+        guard: Guard | None,
+        recent: Calibration | None = None,
+    ) -> Self:
+        self.whitener_ = _whitener(reference, guard)
+        self.offset_ = offset
+        self.recording_ = replace(self.recording_, guard=guard)
+        self.recent_ = recent
+        return self
+
+    def _domain(
+        self, repaired: Repaired, guard: Guard | None, codes: np.ndarray | None = None
+    ) -> _Domain:
         """A domain's mean covariance, with loud channels trimmed, and its usual offset."""
         from pyriemann.geometry.covariance import covariances  # pyRiemann loads matplotlib
 
@@ -269,6 +306,10 @@ class DomainAligner(TransformerMixin, Estimator):
             return _whitened(whitener, offset, chunk), state
 
         return Live([mend, whiten], (self.n_features_in_, 0))
+
+
+def _repaired(raw: np.ndarray, guard: Guard | None) -> Repaired:
+    return offline([partial(repair, guard)], raw)
 
 
 def _whitener(reference: np.ndarray, guard: Guard | None) -> np.ndarray:

@@ -159,9 +159,9 @@ def test_of_epochs_the_imagery_protocol_takes_the_eeg_and_the_rate():
 def test_a_pipeline_gets_its_subjects_and_reports_its_times(routing, searched, monkeypatch):
     seen, fit = [], skbci.TSEWindowSelector._fit
 
-    def watched(self, X, y, subjects):
-        seen.append(set(subjects))
-        return fit(self, X, y, subjects)
+    def watched(self, X, given):
+        seen.append(set(given.subjects))
+        return fit(self, X, given)
 
     monkeypatch.setattr(skbci.TSEWindowSelector, "_fit", watched)
     model = make_pipeline(skbci.DomainAligner(), cases.selector("riemann", n_steps=0))

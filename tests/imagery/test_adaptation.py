@@ -7,6 +7,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
 import skbci
@@ -141,6 +142,9 @@ def test_a_stream_that_is_reset_at_each_decision_follows_drift_too():
 def test_a_stream_learns_only_if_asked_and_able():
     with pytest.raises(ValueError, match="adapt=True"):
         skbci.Stream(fitted()).reset(1)
+    for frozen in FrozenEstimator(fitted()), make_pipeline(FrozenEstimator(fitted())):
+        with pytest.raises(ValueError, match="must stay as it is"):
+            skbci.Stream(frozen, adapt=True)
     for name in "ridge", "sliding_eegnet":
         with pytest.raises(ValueError, match="cannot adapt|needs the filter bank"):
             skbci.Stream(cases.fitted(name), adapt=True)

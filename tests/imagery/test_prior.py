@@ -100,7 +100,9 @@ def test_channels_are_matched_by_name_in_any_order_spelling_and_number():
 
 
 def test_a_nested_estimators_prior_and_names_are_used():
-    inner = skbci.FilterBankClassifier(prior=people(), info=mne.create_info(NAMES[::-1], 100, "eeg"))
+    inner = skbci.FilterBankClassifier(
+        prior=people(), info=mne.create_info(NAMES[::-1], 100, "eeg")
+    )
     assert cases.sliding(inner).fit(X[:20, ::-1]).score(LATER[0][:, ::-1], LATER[1]) > 0.75
 
 
@@ -176,6 +178,7 @@ def test_it_knows_the_trials_that_it_and_its_prior_have_learnt_from():
         ({"prior": None}, (X,), "requires y"),
         ({"estimator": "eegnet"}, (X, Y), "needs the filter bank"),
         ({"estimator": skbci.FilterBankClassifier(bands=[(1, 4)])}, (X, Y), "match none"),
+        ({"estimator": "riemann"}, (X, Y), "match none"),
     ],
 )
 def test_a_prior_that_cannot_serve_is_refused(options, data, cause):

@@ -71,12 +71,30 @@ def test_a_channel_that_is_loud_in_one_class_is_not_lost_in_the_other():
     assert not any(skbci.dropped_channels(aligner, loud))
 
 
+@pytest.mark.filterwarnings("ignore:adapt left")
 @pytest.mark.parametrize("size", [0, 3, 50])
 @pytest.mark.parametrize("n_trials", [1, 2, 20])
 def test_an_artefact_is_not_followed(n_trials, size):
     trials = LATER[:n_trials].copy()
     trials[0] *= size
     assert error(adapted(trials)) < error(FITTED) + 0.05
+
+
+@pytest.mark.parametrize("n_trials", [1, 2])
+def test_a_few_unusable_trials_are_left_out_with_a_warning(n_trials):
+    with pytest.warns(UserWarning, match="left the aligner as it was") as caught:
+        aligner = adapted(0 * LATER[:n_trials])
+    assert caught[0].filename == __file__
+    assert_array_equal(aligner.whitener_, FITTED.whitener_)
+
+
+def test_a_shift_like_those_within_the_training_run_is_not_followed():
+    gains = np.array([[[1], [1], [1.1], [0.9]], [[1], [1], [0.9], [1.1]]])
+    wandering = DomainAligner().fit(gains[np.arange(60) // 20 % 2] * X, Y)
+    shifted = gains[1] * LATER
+    assert error(adapted(shifted[:20]), shifted) < 0.1
+    assert_allclose(adapted(shifted[:20], aligner=wandering).whitener_, wandering.whitener_)
+    assert error(adapted(NEW_DAY[:20], aligner=wandering), NEW_DAY) < 0.15
 
 
 def test_a_channel_that_is_dead_in_the_calibration_alone_comes_back():

@@ -12,7 +12,7 @@ from .references import BandReferences
 from .space import Space, shares_of, unit
 
 # Two bands are the same if they share this much of what either covers.
-_SAME_BAND = 0.5
+_SAME_BAND = 0.6
 
 
 class Prior(NamedTuple):
