@@ -76,6 +76,17 @@ def test_a_useless_prior_does_no_harm(labels, n_trials):
     assert fitted(people(labels), X, y).score(*later) > fitted(None, X, y).score(*later) - 0.03
 
 
+def test_a_useless_prior_gets_no_say_and_does_not_hurry_the_decision():
+    X, y = person(9, 50, 1.5)
+    X[..., :100] = person(9, 50, 0)[0][..., :100]
+    useless, alone = (
+        fitted(prior, X[:10], y[:10], "selector", time_cost=0.1).decide(X[10:])
+        for prior in (people("shuffled"), None)
+    )
+    assert useless.time.mean() == pytest.approx(alone.time.mean(), abs=0.05)
+    assert_allclose(useless.window_proba, alone.window_proba, atol=0.03)
+
+
 @pytest.mark.parametrize("labelled", [False, True])
 def test_noise_stays_at_chance_with_a_prior_and_adaptation(labelled):
     X, y = person(9, 220, strength=0)

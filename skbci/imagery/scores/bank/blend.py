@@ -18,6 +18,8 @@ _DOUBT, _VARIANT_DOUBT = 0.35, 0.1
 # The correlation that is expected of a decoder, and the trials that this guess is worth.
 _USUAL_QUALITY, _GUESS_TRIALS = 0.4, 15
 _SPREAD_TRIALS = 3
+# Standard errors that the best of several useless candidates may reach.
+_LUCK = 2.0
 
 
 def candidates(
@@ -73,13 +75,19 @@ class Blend:
         sums = {name: kept * getattr(self, name) for name in ("products", "agreements", "n_trials")}
         return replace(self, **sums)
 
+    def beyond_luck(self, quality: float) -> float:
+        """What is left of a ``quality`` found on these trials, if chance could have given it."""
+        luck = _LUCK / np.sqrt(self.n_trials + _GUESS_TRIALS)
+        shown = quality * (1 - (luck / quality) ** 4) if quality > luck else 0.0
+        return float(max(shown, min(quality, self.promise), 0))
+
     def solve(self, listed: np.ndarray, n_own: float, *, recentred: bool = False) -> Shares:
         """Regress the classes on the ``listed``, drawn towards what ``n_own`` labels promise.
 
         Unless the scores will be ``recentred`` on a new person or day, offsets count as noise.
         """
         present = np.abs(listed).reshape(N_CANDIDATES, -1).max(axis=1) > 0
-        n, promise = self.n_trials, max(0.0, self.promise)
+        n, promise = self.n_trials, self.promise
         guess = _SPREAD_TRIALS * (self.products / n if n else np.eye(N_CANDIDATES) * self.usual)
         guess += np.diag(1e-3 * guess.diagonal() + self.usual * (guess.diagonal() < 1e-9))
         covariance = (self.products + guess) / (n + _SPREAD_TRIALS)
@@ -90,7 +98,7 @@ class Blend:
         expected, doubt = np.zeros(N_CANDIDATES), np.full(N_CANDIDATES, _VARIANT_DOUBT)
         expected[[PRIOR, OWN]] = promise * (1 - learnt), learnt * (1 - 0.7 * promise)
         # A prior that failed on its own people needs strong evidence.
-        doubt[[PRIOR, OWN]] = _DOUBT * (0.3 + promise / _USUAL_QUALITY), _DOUBT
+        doubt[[PRIOR, OWN]] = _DOUBT * (0.1 + 1.2 * promise / _USUAL_QUALITY), _DOUBT
         doubt[RECENT] = _DOUBT
         precision = np.where(present, doubt, 1e-6) ** -2
         factor = linalg.cholesky(n * noise + np.diag(precision))

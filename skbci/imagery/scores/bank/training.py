@@ -26,6 +26,7 @@ _FOLDS = 4
 _TILES_A_WINDOW = 2
 # With more channels than this, power that changes on all alike is arousal or gain, not imagery.
 _FEW_CHANNELS = 4
+_TELLING_QUALITY = 0.2
 _KEPT_PATHS, _FEW_TRIALS, _JUDGING_TRIALS = 200, 30, 60
 
 
@@ -74,7 +75,11 @@ class BankTrainer:
     @property
     def borrows_paths(self) -> bool:
         """Whether the own labels are too few to show how evidence builds up, and a prior can."""
-        return bool(self._loan) and len(self._data.raw) * self._data.labelled < _FEW_TRIALS
+        data, loan = self._data, self._loan
+        if not loan or len(data.raw) * data.labelled >= _FEW_TRIALS:
+            return False
+        # In a useless prior's paths the evidence never grows, so waiting would seem not to pay.
+        return loan.quality > _TELLING_QUALITY or not self._can_split(np.arange(len(data.raw)))
 
     def __call__(self, trials: np.ndarray) -> CovarianceModel:
         return self.with_held_out(trials, [])[0]
@@ -135,9 +140,12 @@ class BankTrainer:
         )
         return outputs.neutral_where_unusable()
 
+    def _can_split(self, trials: np.ndarray) -> bool:
+        return self._data.labelled and np.bincount(self._data.codes[trials]).min() >= 2
+
     def _folds(self, trials: np.ndarray) -> list[Fold]:
         """With too few labels to split, one fold that learns from none and so judges the prior."""
-        if not self._data.labelled or np.bincount(self._data.codes[trials]).min() < 2:
+        if not self._can_split(trials):
             return [(trials[:0], trials)]
         return [(trials[a], trials[b]) for a, b in self._data.split(trials, _FOLDS, self._seed)]
 
