@@ -80,7 +80,7 @@ def test_a_useless_prior_gets_no_say_and_does_not_hurry_the_decision():
     X, y = person(9, 50, 1.5)
     X[..., :100] = person(9, 50, 0)[0][..., :100]
     useless, alone = (
-        fitted(prior, X[:10], y[:10], "selector", time_cost=0.1).decide(X[10:])
+        fitted(prior, X[:10], y[:10], "selector", time_cost=0.1, fallback=False).decide(X[10:])
         for prior in (people("shuffled"), None)
     )
     assert useless.time.mean() == pytest.approx(alone.time.mean(), abs=0.05)

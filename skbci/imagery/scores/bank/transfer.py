@@ -63,7 +63,9 @@ def borrow(prior: Prior, recording: Recording, references: BandReferences, space
     scores = (in_time(space.tiles, theirs.space.tiles) @ theirs.paths.scores).astype(np.float32)
     paths = Paths(scores, theirs.paths.codes)
     weights = space.levelled(weights.astype(np.float32))
-    return Loan(weights, theirs.blend.beyond_luck(solved.quality), usual, theirs.variance[bands], paths)
+    return Loan(
+        weights, theirs.blend.beyond_luck(solved.quality), usual, theirs.variance[bands], paths
+    )
 
 
 def _onto(whiteners: np.ndarray, rows: list[int]) -> np.ndarray:
