@@ -34,6 +34,7 @@ NOTES = {
 }
 LEGEND = (
     "Accuracy in %, as the mean over people, ± its SD over three seeds; controls have one seed. "
+    "Rows with no time read the whole trial. "
     f"The prior is all the other people's trials. With no labels, `fit` gets {N_UNLABELLED} "
     "unlabelled trials. MDWM follows recentring, and weighs the person and the others equally."
 )
@@ -140,8 +141,11 @@ def run(data, n_jobs):
         "Recentring + MDWM": on_covariances(RecentredMDWM()),
     }
     control = {"Control: the prior's labels shuffled": ShuffledPrior(sfreq=data.sfreq)}
+    ours = curves({"skbci default": skbci.TSEWindowSelector(sfreq=data.sfreq)}, seeds=SEEDS)
+    whole = {"accuracy": ours["all_windows_accuracy"], "seconds": np.nan}
     parts = [
-        curves({"skbci default": skbci.TSEWindowSelector(sfreq=data.sfreq)}, seeds=SEEDS),
+        ours,
+        ours.assign(estimator="skbci, all windows", **whole).query("adaptation == 'unlabelled'"),
         curves(peers),
         curves(control, adaptation="unlabelled").query("prior"),
     ]

@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+import warnings
 from typing import Any
 
 import numpy as np
@@ -48,7 +49,10 @@ def adapting_scores(fitted: Any, X: np.ndarray, y: np.ndarray, feedback: bool) -
         _, trial = step_and_input(fitted, object, X[index : index + 1])
         label = y[index : index + 1]
         answers.append(model.decide(trial) if selects else model.score(trial, label))
-        model.adapt(*((trial, label) if feedback else (trial,)))
+        with warnings.catch_warnings():
+            # Passing over a spoiled trial is part of what is scored.
+            warnings.filterwarnings("ignore", "adapt left the model as it was")
+            model.adapt(*((trial, label) if feedback else (trial,)))
     if not selects:
         return {"accuracy": float(np.mean(answers))}
     by_trial = "actions", "window_proba", "proba", "time"
