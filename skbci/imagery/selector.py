@@ -74,13 +74,18 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
 
     An agent marks each window Discard, Onset, Sustain or Offset, in the order that a phase
     machine permits (Luo et al. 2026). The decision is the weighted mean of the kept windows'
-    probabilities. The agent learns by PPO from out-of-fold outputs of the window classifier,
-    and is used only if it beats the mean over all windows on trials that it did not learn from.
+    probabilities. The agent is a stopping rule, which PPO can refine, learnt from out-of-fold
+    outputs of the window classifier. It is used unless the mean over all windows does better on
+    trials that it did not learn from.
 
     Parameters
     ----------
     estimator : str, torch.nn.Module or classifier
         The window classifier, as in :class:`SlidingWindowClassifier`.
+    prior : FrozenEstimator or path, optional
+        A classifier fitted on other people or days, or the file that :func:`skbci.save` made of
+        it. ``fit`` then needs few labels or none. Both need the filter bank and the same classes.
+        Channels are matched by name, or by position if either has no names.
     sfreq : float, optional
         Sampling rate in Hz. Required unless X is Epochs or there is an ``info``.
     info : mne.Info, optional
@@ -93,7 +98,7 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
     time_cost : float
         Accuracy (0 to 1) that you would give up to decide one second sooner.
     fallback : bool
-        Keep all windows unless validation prefers the agent.
+        Keep all windows if the time that the agent saves is not worth the accuracy that it loses.
     cv : int or splitter
         Internal folds: by person if ``fit`` gets ``subjects``, and otherwise by trial.
     device : str
@@ -107,9 +112,12 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
     ----------------
     init : {"rule", "random"} or StoppingRule
         With the evidence state, start PPO from the best stopping rule, from chance, or from yours.
-    n_steps, learning_rate : number or sequence of numbers
-        Windows rolled out, and Adam's rate, in each stage of PPO. From the second stage on, a
-        projection of the agent's input is trained too. With 0 steps, the rule decides alone.
+    n_steps : "auto", int or sequence of int
+        Windows rolled out in each stage of PPO. From the second stage on, a projection of the
+        agent's input is trained too. With 0, the rule decides alone. "auto" is 0 with the filter
+        bank, and 10,000 with another window classifier or once a setting of PPO's is changed.
+    learning_rate : float or sequence of float
+        Adam's rate in each stage.
     state : {"evidence", "features"}
         The agent sees class-symmetric summaries of the evidence, or the classifier's features.
     reward : {"decision", "published"}
@@ -137,9 +145,10 @@ class TSEWindowSelector(AgentSettings, TransformerMixin, SlidingWindowClassifier
         The rule that decides, or that the agent started from.
     validation_ : dict or None
         Out-of-fold ``accuracy`` and mean ``time`` of the "agent" and of "all_windows". ``fit``
-        skips the validation if there is no fallback.
+        skips the validation if there is no fallback. With a prior and fewer than 30 labels, the
+        figures are those of the prior's trials.
     curves_ : dict of ndarray
-        The network's loss by epoch, and the agent's return by rollout.
+        The network's loss by epoch, and PPO's return by rollout.
     """
 
     fallback: bool = checked(True, flag)
