@@ -1,6 +1,6 @@
 """Both agents against stable-baselines3, on the same observations and rewards.
 
-Our time is a whole default fit of the agent, with its warm start and its validation folds. The
+Our time is a whole fit of the agent, with its warm start and the corrector's validation. The
 peer's clock stops while it is scored, and it runs until it does as well or its budget is spent.
 """
 
@@ -42,21 +42,16 @@ def _until(good_enough, model, steps, budget):
 class WindowEnv(gymnasium.Env):
     """One trial an episode. The observation holds this window and the five before it."""
 
-    def __init__(self, observations, proba, codes, window_cost, softness):
+    def __init__(self, observations, proba, beliefs, window_cost):
         padded = np.pad(observations, ((0, 0), (5, 0), (0, 0)))
         self.seen = np.concatenate([padded[:, k : k + proba.shape[1]] for k in range(6)], axis=2)
-        self.proba, self.codes, self.window_cost, self.softness = (
-            proba,
-            codes,
-            window_cost,
-            softness,
-        )
+        self.proba, self.beliefs, self.window_cost = proba, beliefs, window_cost
         self.observation_space = gymnasium.spaces.Box(-np.inf, np.inf, (self.seen.shape[2] + 4,))
         self.action_space = gymnasium.spaces.Discrete(4)
 
     def reset(self, seed=None, options=None):
         super().reset(seed=seed)
-        self.trial = self.np_random.integers(len(self.codes))
+        self.trial = self.np_random.integers(len(self.proba))
         self.window, self.phase, self.kept = 0, phases.WAITING, np.zeros(2)
         return self._observe(), {}
 
@@ -76,9 +71,7 @@ class WindowEnv(gymnasium.Env):
         return self._observe(), reward, done, False, {}
 
     def _right(self, sums):
-        return 0.5 + 0.5 * np.tanh(
-            (sums[self.codes[self.trial]] / sums.sum() - 0.5) / self.softness
-        )
+        return self.beliefs[self.trial, sums.argmax()]
 
     def _observe(self):
         now = self.proba[self.trial, self.window]
@@ -98,19 +91,23 @@ def _window_policy(n_trials, duration):
     )
     stage = skbci.SlidingWindowClassifier(sfreq=128, random_state=0).fit(X[n_trials:], y[n_trials:])
     outputs = stage.stage_.outputs(X[:n_trials], torch.device("cpu"))
-    proba, codes = outputs.proba, torch.from_numpy(np.searchsorted(stage.classes_, y[:n_trials]))
+    codes = torch.from_numpy(np.searchsorted(stage.classes_, y[:n_trials]))
     settings = skbci.TSEWindowSelector()._checked()
+    settings._settle(quick_first_stage=False)
     ours, learned = timed(
         lambda: learn_decider(outputs, codes, settings, settings.stride, 0, SILENT), 2
     )
     task = Task(outputs, codes, "evidence", (1, 1, 1), True, settings.time_cost * settings.stride)
+    # The peer learns from the same imagined trials as our agent, and both are scored on them.
+    task = task.imagined(0)
+    outputs, proba = task._outputs, task.proba
 
     def mean_return(actions):
         return task.decision_reward(slice(None), actions).sum(1).mean().item()
 
     start, reached = (mean_return(own.act(outputs)) for own in (ALL_WINDOWS, learned.decider))
     env = WindowEnv(
-        task.observations.numpy(), proba.numpy(), codes.numpy(), task.window_cost, task.softness
+        task.observations.numpy(), proba.numpy(), task.beliefs.numpy(), task.window_cost
     )
     peer = MaskablePPO("MlpPolicy", env, gamma=1.0, seed=0, device="cpu")
 

@@ -2,7 +2,7 @@
 
 A shift towards one class is either drift or a run of that class. So there is a Kalman filter for
 each account: mixed classes, mixed classes after a jump, or a run of each class. They are weighed by
-how well they explain the trials (interacting multiple models; Blom and Bar-Shalom 1988).
+how well they explain the trials (interacting multiple models).
 """
 
 from dataclasses import dataclass, replace
