@@ -78,6 +78,15 @@ def test_twenty_trials_of_one_class_do_no_harm(code, labelled):
     assert adapted.score(LATER, WANTED) > fitted().score(LATER, WANTED) - 0.02
 
 
+def test_labels_tell_drift_from_a_run_of_the_class_that_it_resembles():
+    run, moved = X[Y == 1][:20], np.array([1.5, 1, 1, 1])[:, None]
+    unlabelled, told = (
+        fitted().adapt(moved * run, labels).score(moved * LATER, WANTED)
+        for labels in (None, [1] * 20)
+    )
+    assert told > unlabelled + 0.05
+
+
 SPOILED = {
     "dead channel": lambda X: X * (np.arange(4) > 0)[:, None],
     "no signal": lambda X: 0 * X,

@@ -30,6 +30,17 @@ def test_new_trials_are_expected_to_be_like_the_last_day_however_days_are_named(
     assert numbered.score(*later) > cases.sliding().fit(X, y, days=-DAYS).score(*later) + 0.05
 
 
+def test_after_days_that_differed_a_new_days_shift_is_followed_sooner():
+    later = drifting([1.7] * 3, seed=1)[0]
+
+    def shift_followed(gains):
+        model = cases.sliding().fit(*drifting(gains), days=DAYS)
+        before = model.predict_proba(later)[:, 1].mean()
+        return model.adapt(later[:2], [0, 1]).predict_proba(later)[:, 1].mean() - before
+
+    assert shift_followed([0.55, 1.35, 1]) > 1.3 * shift_followed([1] * 3) > 0
+
+
 def test_the_last_day_wins_where_the_pattern_has_changed():
     (X, y), later = drifting([1] * 3), drifting([1] * 3, seed=1)
     X[DAYS < 2, :2] = X[DAYS < 2, 1::-1]

@@ -4,6 +4,7 @@ import copy
 import functools
 import pickle
 import zipfile
+from dataclasses import replace
 
 import mne
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import cross_val_score
 
 import skbci
+from skbci.imagery.scores.bank.blend import Blend
 from .. import cases
 
 NAMES = ["C3", "C4", "Cz", "Pz", "C1", "C2", "CP3", "CP4"]
@@ -74,6 +76,15 @@ def test_a_selector_decides_early_with_no_labels_by_its_priors_trials():
 def test_a_useless_prior_does_no_harm(labels, n_trials):
     (X, y), later = person(9, n_trials, 0.8), person(9, 200, 0.8, seed=1)
     assert fitted(people(labels), X, y).score(*later) > fitted(None, X, y).score(*later) - 0.03
+
+
+def test_a_prior_is_believed_as_far_as_its_own_trials_beat_luck():
+    few, many = (replace(Blend.start(0.0, 1.0), n_trials=n) for n in (50, 5000))
+    assert few.beyond_luck(0.15) == 0
+    assert many.beyond_luck(0.15) == pytest.approx(0.15, abs=0.01)
+    assert few.beyond_luck(0.7) == pytest.approx(0.7, abs=0.02)
+    # A model fitted without labels hands on what its own prior had shown.
+    assert Blend.start(0.4, 1.0).beyond_luck(0.4) == 0.4
 
 
 def test_a_useless_prior_gets_no_say_and_does_not_hurry_the_decision():
