@@ -23,7 +23,7 @@ accuracy: .venv/.installed-search
 	$(BIN)/python -m benchmarks.calibration
 	$(BIN)/python -m benchmarks.trajectories
 	$(BIN)/python -m benchmarks.faults
-	$(BIN)/python -m benchmarks.alignment
+	$(BIN)/python -m benchmarks.adaptation
 	$(BIN)/python -m benchmarks.fitting
 
 $(BIN)/python:
