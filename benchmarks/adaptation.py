@@ -16,8 +16,7 @@ from . import recordings
 from .reporting import write_table
 
 
-def calibrations(epochs, y):
-    X = epochs.get_data()
+def calibrations(X, y, names):
     rest, grasp = np.flatnonzero(y == "rest"), np.flatnonzero(y == "grasp")
     balanced = X[np.sort(np.r_[rest[:10], grasp[:10]])]
     spoilt = balanced.copy()
@@ -29,7 +28,7 @@ def calibrations(epochs, y):
         "20 of grasping": X[grasp[:20]],
         "Balanced 20, one an artefact": spoilt,
         "One artefact trial alone": spoilt[:1],
-        "Balanced 20, C3 dead": balanced * np.not_equal(epochs.ch_names, "C3")[:, None],
+        "Balanced 20, C3 dead": balanced * np.not_equal(names, "C3")[:, None],
     }
 
 
@@ -50,26 +49,32 @@ def aligned(X, y, subjects):
     return model.fit(X, y, domainaligner__subjects=subjects)
 
 
+def halves(later):
+    """Two ways to halve the later trials: by run, and by turns within each class."""
+    X, y, run = joined(later)
+    turn = pd.Series(y).groupby(y).cumcount().to_numpy() % 2
+    ways = {"The other run": run, "The same runs": turn}
+    return {name: [(X[half == k], y[half == k]) for k in (0, 1)] for name, half in ways.items()}
+
+
 def accuracies(fitted, later):
-    """Each calibration's mean over both orders of the two later runs."""
-    scores = []
-    for calibration, (test, labels) in later, later[::-1]:
-        scores.append({})
-        for name, trials in calibrations(*calibration).items():
-            model = copy.deepcopy(fitted)
-            if trials is not None:
-                (model[0] if isinstance(model, Pipeline) else model).adapt(trials)
-            scores[-1][name] = 100 * model.score(test.get_data(), labels)
-    return pd.DataFrame(scores).mean()
+    """The mean over adapting on one half and testing on the other, and the reverse."""
+    scores = defaultdict(float)
+    for way, pair in halves(later).items():
+        for calibration, test in pair, pair[::-1]:
+            for name, trials in calibrations(*calibration, later[0][0].ch_names).items():
+                model = copy.deepcopy(fitted)
+                if trials is not None:
+                    (model[0] if isinstance(model, Pipeline) else model).adapt(trials)
+                scores[way, name] += 50 * model.score(*test)
+    return pd.Series(scores)
 
 
 def cells(people):
-    gains = people.sub(people["Nothing"], axis=0)
-    return [
-        f"{people[name].mean():.1f}"
-        + ("" if name == "Nothing" else f" ({gains[name].mean():+.1f} ± {gains[name].sem():.1f})")
-        for name in people
-    ]
+    for way, name in people:
+        gains = people[way, name] - people[way, "Nothing"]
+        change = f"{gains.mean():+.1f} ± {gains.sem():.1f}"
+        yield f"{people[way, name].mean():.1f}" if name == "Nothing" else change
 
 
 def main():
@@ -90,13 +95,16 @@ def main():
         }
         for name, model in models.items():
             columns[name].append(accuracies(model, later))
-    table = {"Adapted to": list(calibrations(*later[0]))}
-    table |= {name: cells(pd.DataFrame(people)) for name, people in columns.items()}
+    results = {name: pd.DataFrame(people) for name, people in columns.items()}
+    rows = next(iter(results.values())).columns
+    table = pd.DataFrame(list(rows), columns=["Tested on", "Adapted to"])
+    table = table.assign(**{name: list(cells(people)) for name, people in results.items()})
     note = (
-        "Accuracy in % on Peterson's five people, with the change from not adapting ± its standard "
-        "error over people. Fitted on runs 1-2; adapted without labels on run 3 and tested on run "
-        "4, and the reverse. Tangent space and logistic regression follow the aligner. The "
-        "artefact is a trial 20 times as loud. The test trials have no faults."
+        "Accuracy in % on Peterson's five people, then the change in points ± its standard error "
+        "over people. Fitted on runs 1-2. Half of runs 3-4 is adapted to without labels, and the "
+        "other half tests: one run each, or every other trial. Tangent space and logistic "
+        "regression follow the aligner. The artefact is a trial 20 times as loud. The test trials "
+        "have no faults."
     )
     write_table("adaptation", table, note)
 

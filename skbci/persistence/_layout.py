@@ -116,7 +116,7 @@ _LEARNER = Part(
     space=Part("space", Space, "tiles stages edges ignores_level sharpens"),
     blend=Part("blend", Blend, "promise usual products agreements n_trials between"),
     paths=Part("paths", Paths, "scores codes"),
-    drift=Part("drift", Drift, "chances offsets variances"),
+    drift=Part("drift", Drift, "chances offsets variances trusted"),
 )
 _READOUT = "stages coef intercept temperature"
 _NETWORK = "backbone arguments n_channels length n_classes sfreq lead weights curves"

@@ -78,13 +78,20 @@ def test_twenty_trials_of_one_class_do_no_harm(code, labelled):
     assert adapted.score(LATER, WANTED) > fitted().score(LATER, WANTED) - 0.02
 
 
-def test_labels_tell_drift_from_a_run_of_the_class_that_it_resembles():
-    run, moved = X[Y == 1][:20], np.array([1.5, 1, 1, 1])[:, None]
+def test_labels_show_drift_within_a_few_trials():
     unlabelled, told = (
-        fitted().adapt(moved * run, labels).score(moved * LATER, WANTED)
-        for labels in (None, [1] * 20)
+        fitted().adapt(SHIFT * X[:6], labels).score(SHIFT * LATER, WANTED)
+        for labels in (None, Y[:6])
     )
-    assert told > unlabelled + 0.05
+    assert told > unlabelled + 0.1
+
+
+def test_a_run_of_one_class_with_a_stronger_effect_than_usual_is_not_taken_for_drift():
+    X, y = cases.imagery(40, 200, strength=0.55, seed=1)
+    before, after = (
+        own.predict_proba(LATER) for own in (fitted(), fitted().adapt(X[y == 0], [0] * 20))
+    )
+    assert abs((after - before)[:, 0].mean()) < 0.01
 
 
 SPOILED = {

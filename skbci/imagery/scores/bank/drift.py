@@ -31,21 +31,25 @@ class Drift:
     chances: np.ndarray
     offsets: np.ndarray  # (n_accounts, n_stages, n_classes)
     variances: np.ndarray
+    #: The offsets to act on. In a run they stay as they were, since drift cannot be told from a
+    #: stronger or weaker effect of that class.
+    trusted: np.ndarray
 
     @classmethod
     def start(cls, n_stages: int, n_classes: int, known_variance: float) -> Self:
         chances = np.r_[1 - _OPENS - _OPENS_FAR, _OPENS_FAR, np.full(n_classes, _OPENS / n_classes)]
         variances = np.full(len(chances), _NEW_RECORDING + known_variance)
         variances[_JUMPED] += _JUMP
-        return cls(chances, np.zeros((len(chances), n_stages, n_classes)), variances)
+        offsets = np.zeros((len(chances), n_stages, n_classes))
+        return cls(chances, offsets, variances, offsets)
 
     @property
     def offset(self) -> np.ndarray:
         """``(n_stages, n_classes)``."""
-        return np.tensordot(self.chances, self.offsets, 1)
+        return np.tensordot(self.chances, self.trusted, 1)
 
     def less(self, offset: np.ndarray) -> Self:
-        return replace(self, offsets=self.offsets - offset)
+        return replace(self, offsets=self.offsets - offset, trusted=self.trusted - offset)
 
     def after(
         self,
@@ -81,7 +85,9 @@ class Drift:
         gains = now.variances[:, None] / (now.variances[:, None] + trusted_noise)
         chances = now.chances[:, None] * (classes + 1e-12) * special.softmax(fit)
         offsets = now.offsets[:, None] + gains[..., None, None] * errors
-        return _merged(chances, offsets, now.variances[:, None] * (1 - gains), masses)
+        new = _merged(chances, offsets, now.variances[:, None] * (1 - gains), masses)
+        held = np.tensordot(flows / flows.sum(axis=1, keepdims=True), self.trusted, 1)
+        return replace(new, trusted=np.r_[new.offsets[: _RUNS.start], held[_RUNS]])
 
 
 def _merged(
@@ -92,4 +98,5 @@ def _merged(
     shares = chances / chances.sum(axis=1, keepdims=True)
     mean = (shares[..., None, None] * offsets).sum(axis=1)
     scatter = np.square(masses @ (offsets - mean[:, None])).mean(axis=-1)
-    return Drift(chances.sum(axis=1) / chances.sum(), mean, (shares * (variances + scatter)).sum(1))
+    variances = (shares * (variances + scatter)).sum(axis=1)
+    return Drift(chances.sum(axis=1) / chances.sum(), mean, variances, mean)
