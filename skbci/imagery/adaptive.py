@@ -19,6 +19,7 @@ from .base import Given, WindowClassifier
 from .frames.training_set import TrainingSet
 from .frames.windows import check_window_count
 from .scores.bank.model import CovarianceModel
+from .scores.bank.training import FEW_TRIALS
 from .scores.bank.transfer import Prior
 from .seen import Seen
 
@@ -157,11 +158,16 @@ class AdaptiveClassifier(WindowClassifier):
         if y is None:
             return self.prior.classes.copy(), np.zeros(n_trials, int)
         classes, codes = np.unique(read_label_column(y, n_trials), return_inverse=True)
-        if classes.tolist() != self.prior.classes.tolist():
+        theirs = self.prior.classes.tolist()
+        # MOABB and cross_val_predict number the sorted names. A user's own numbers may mean anything,
+        # which does no harm once there are enough labels to judge the prior by.
+        numbered = isinstance(theirs[0], str) and classes.tolist() == [*range(len(theirs))]
+        if classes.tolist() != theirs and not (numbered and n_trials >= FEW_TRIALS):
             raise ValueError(
-                f"y has the classes {classes.tolist()}, but the prior has "
-                f"{self.prior.classes.tolist()}. Give both the same labels, with trials of each, "
-                "or leave y out."
+                f"y has the classes {classes.tolist()}, but the prior has {theirs}. Give both the "
+                "same labels, with trials of each, or leave y out."
+                + numbered
+                * " For MOABB, fit the prior on LabelEncoder().fit_transform(y)."
             )
         return classes, codes
 

@@ -169,6 +169,17 @@ def test_a_stored_model_needs_no_prior_file_and_holds_no_ones_samples(tmp_path):
     assert stored < 5 * person(1)[0].nbytes / 20
 
 
+def test_names_that_were_numbered_on_the_way_match_given_enough_labels():
+    names, (theirs, y) = np.array(["left", "right"]), person(1, 80)
+    prior = FrozenEstimator(fitted(None, theirs, names[y]))
+    named, numbered = (fitted(prior, X, own).predict_proba(X) for own in (names[Y], Y))
+    assert_array_equal(named, numbered)
+    with pytest.raises(ValueError, match="For MOABB"):
+        fitted(prior, X[:10], Y[:10])
+    with pytest.raises(ValueError, match="same labels"):
+        fitted(prior, X, Y + 1)
+
+
 def test_two_priors_never_look_alike_to_moabbs_cache(tmp_path):
     def key(prior):
         model = cases.sliding(skbci.FilterBankClassifier(prior=prior))

@@ -26,8 +26,11 @@ _FOLDS = 4
 _TILES_A_WINDOW = 2
 # With more channels than this, power that changes on all alike is arousal or gain, not imagery.
 _FEW_CHANNELS = 4
+# A prior that correlates less with its own classes is no guide to when to stop.
 _TELLING_QUALITY = 0.2
-_KEPT_PATHS, _FEW_TRIALS, _JUDGING_TRIALS = 200, 30, 60
+_KEPT_PATHS, _JUDGING_TRIALS = 200, 60
+#: Fewer labels can neither show how evidence builds up nor overrule a prior.
+FEW_TRIALS = 30
 
 
 def _bands_rule(name: str, value: Any) -> tuple[tuple[float, float], ...]:
@@ -76,7 +79,7 @@ class BankTrainer:
     def borrows_paths(self) -> bool:
         """Whether the own labels are too few to show how evidence builds up, and a prior can."""
         data, loan = self._data, self._loan
-        if not loan or len(data.raw) * data.labelled >= _FEW_TRIALS:
+        if not loan or len(data.raw) * data.labelled >= FEW_TRIALS:
             return False
         # In a useless prior's paths the evidence never grows, so waiting would seem not to pay.
         return loan.quality > _TELLING_QUALITY or not self._can_split(np.arange(len(data.raw)))
