@@ -159,8 +159,8 @@ class AdaptiveClassifier(WindowClassifier):
             return self.prior.classes.copy(), np.zeros(n_trials, int)
         classes, codes = np.unique(read_label_column(y, n_trials), return_inverse=True)
         theirs = self.prior.classes.tolist()
-        # MOABB and cross_val_predict number the sorted names. A user's own numbers may mean anything,
-        # which does no harm once there are enough labels to judge the prior by.
+        # MOABB and cross_val_predict number the sorted names. A user's own numbers may mean
+        # anything, which does no harm once there are enough labels to judge the prior by.
         numbered = isinstance(theirs[0], str) and classes.tolist() == [*range(len(theirs))]
         if classes.tolist() != theirs and not (numbered and n_trials >= FEW_TRIALS):
             raise ValueError(
