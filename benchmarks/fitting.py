@@ -14,6 +14,7 @@ from .reporting import write_table
 
 #: Trials, channels and the rate, for trials of 4 s.
 SIZES = (
+    (10, 3, 250),
     (40, 3, 250),
     (360, 3, 250),
     (3000, 3, 250),
