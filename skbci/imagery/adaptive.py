@@ -163,11 +163,10 @@ class AdaptiveClassifier(WindowClassifier):
         # anything, which does no harm once there are enough labels to judge the prior by.
         numbered = isinstance(theirs[0], str) and classes.tolist() == [*range(len(theirs))]
         if classes.tolist() != theirs and not (numbered and n_trials >= FEW_TRIALS):
+            hint = " For MOABB, fit the prior on LabelEncoder().fit_transform(y)."
             raise ValueError(
                 f"y has the classes {classes.tolist()}, but the prior has {theirs}. Give both the "
-                "same labels, with trials of each, or leave y out."
-                + numbered
-                * " For MOABB, fit the prior on LabelEncoder().fit_transform(y)."
+                f"same labels, with trials of each, or leave y out.{hint if numbered else ''}"
             )
         return classes, codes
 
